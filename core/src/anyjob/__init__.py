@@ -1,0 +1,65 @@
+"""One API for running jobs anywhere.
+
+Names load on first use, so that importing the package costs next to nothing.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from anyjob._api.array import JobArray as JobArray
+    from anyjob._api.functions import as_completed as as_completed
+    from anyjob._api.functions import cancel as cancel
+    from anyjob._api.functions import get_job as get_job
+    from anyjob._api.functions import wait as wait
+    from anyjob._api.installed import AdaptorInfo as AdaptorInfo
+    from anyjob._api.installed import adaptors as adaptors
+    from anyjob._api.job import Job as Job
+    from anyjob._api.service import Service as Service
+    from anyjob._model.capability import Capability as Capability
+    from anyjob._model.description import INDEX as INDEX
+    from anyjob._model.description import JobDescription as JobDescription
+    from anyjob._model.errors import AuthenticationFailed as AuthenticationFailed
+    from anyjob._model.errors import BadParameter as BadParameter
+    from anyjob._model.errors import DoesNotExist as DoesNotExist
+    from anyjob._model.errors import Error as Error
+    from anyjob._model.errors import IncorrectState as IncorrectState
+    from anyjob._model.errors import IncorrectURL as IncorrectURL
+    from anyjob._model.errors import JobFailed as JobFailed
+    from anyjob._model.errors import NoSuccess as NoSuccess
+    from anyjob._model.errors import NotSupported as NotSupported
+    from anyjob._model.errors import PermissionDenied as PermissionDenied
+    from anyjob._model.errors import QueueFull as QueueFull
+    from anyjob._model.errors import SubmissionInDoubt as SubmissionInDoubt
+    from anyjob._model.errors import TryLater as TryLater
+    from anyjob._model.info import JobInfo as JobInfo
+    from anyjob._model.states import TRANSITIONS as TRANSITIONS
+    from anyjob._model.states import Cause as Cause
+    from anyjob._model.states import Phase as Phase
+    from anyjob._model.states import State as State
+    from anyjob._model.states import StateDetail as StateDetail
+
+_NAMES = {
+    "_api.array": "JobArray",
+    "_api.functions": "as_completed cancel get_job wait",
+    "_api.installed": "AdaptorInfo adaptors",
+    "_api.job": "Job",
+    "_api.service": "Service",
+    "_model.capability": "Capability",
+    "_model.description": "INDEX JobDescription",
+    "_model.errors": "AuthenticationFailed BadParameter DoesNotExist Error IncorrectState IncorrectURL"
+    " JobFailed NoSuccess NotSupported PermissionDenied QueueFull SubmissionInDoubt TryLater",
+    "_model.info": "JobInfo",
+    "_model.states": "TRANSITIONS Cause Phase State StateDetail",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'anyjob' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(f"anyjob.{_MODULES[name]}", fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from anyjob.cli import main
+
+main(prog_name="anyjob")

@@ -1,0 +1,47 @@
+"""What is installed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from anyjob._model.capability import Capability
+from anyjob._model.errors import Error
+from anyjob._model.table import StateTable
+from anyjob._model.values import EMPTY
+from anyjob._runtime import discovery
+
+
+class AdaptorInfo(NamedTuple):
+    scheme: str
+    package: str
+    error: str | None = None
+    """Why the adaptor cannot be loaded; all that follows is then empty."""
+    summary: str = ""
+    states: StateTable | None = None
+    transports: tuple[str, ...] = ()
+    capabilities: frozenset[Capability] = frozenset()
+    fields: frozenset[str] = frozenset()
+    options: Mapping[str, str] = EMPTY
+    """What each of its own options is for."""
+
+
+def adaptors() -> list[AdaptorInfo]:
+    """Every installed adaptor, the broken ones too. This imports them all."""
+    return [_describe(scheme) for scheme in sorted(discovery.installed(discovery.ADAPTORS))]
+
+
+def _describe(scheme: str) -> AdaptorInfo:
+    package = ", ".join(claim.package for claim in discovery.installed(discovery.ADAPTORS)[scheme])
+    try:
+        kind = discovery.adaptor_class(scheme)
+    except Error as error:
+        return AdaptorInfo(scheme, package, str(error))
+    return AdaptorInfo(
+        scheme,
+        package,
+        summary=(kind.__doc__ or "").strip().partition("\n")[0],
+        states=kind.states(),
+        transports=tuple(sorted(discovery.installed(discovery.TRANSPORTS))) if kind.takes_transport else (),
+        capabilities=kind.capabilities(),
+        fields=kind.fields | {"executable"},
+        options={name: option.help for name, option in kind.options.items()},
+    )

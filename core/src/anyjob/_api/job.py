@@ -1,0 +1,215 @@
+"""One job."""
+
+import inspect
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, get_args
+
+from anyjob._model.address import join_id
+from anyjob._model.capability import Capability
+from anyjob._model.description import JobDescription
+from anyjob._model.errors import BadParameter, DoesNotExist, Error, IncorrectState, JobFailed, TryLater
+from anyjob._model.info import JobInfo
+from anyjob._model.states import State, StateDetail
+from anyjob._runtime import controls, submitting, waiting
+from anyjob._runtime.callbacks import courier
+from anyjob._runtime.engine import Engine
+from anyjob._runtime.entries import Entry
+from anyjob.adaptor import Stream
+
+
+class Job:
+    """Get one from a `Service` or from `get_job`. Reading its attributes never asks the back end."""
+
+    __slots__ = ("_engine", "_entry")
+
+    def __init__(self, engine: Engine, entry: Entry) -> None:
+        self._engine = engine
+        self._entry = entry
+
+    @property
+    def id(self) -> str | None:
+        """`[service url]-[native id]`, for `get_job` in any process. None until the back end has the job."""
+        return None if self._entry.native_id is None else join_id(self._engine.url, self._entry.native_id)
+
+    @property
+    def native_id(self) -> str | None:
+        return self._entry.native_id
+
+    @property
+    def index(self) -> int | None:
+        """Its $ANYJOB_INDEX, if it is a task of bulk work."""
+        return self._entry.index if self._entry.group and self._entry.group.bulk else None
+
+    @property
+    def description(self) -> JobDescription | None:
+        """With `INDEX` filled in. None for a job that was submitted by other means."""
+        template, index = self._entry.description, self.index
+        return template if template is None or index is None else template.for_index(index)
+
+    @property
+    def info(self) -> JobInfo:
+        return self._entry.track.info
+
+    @property
+    def state(self) -> State:
+        return self.info.state
+
+    @property
+    def state_detail(self) -> StateDetail:
+        return self.info.state_detail
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.info.exit_code
+
+    def run(self) -> None:
+        """Submit a job made by `Service.create_job`."""
+        with self._engine.lock:
+            if self._entry.group is not None or self.state is not State.NEW:
+                raise IncorrectState("A job can be run only once. Create another from its description.")
+            submitting.submit(self._engine, [self._entry], bulk=False, uniform=True)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the job ended within `timeout` seconds. Running out of time leaves the job alone."""
+        return wait([self], timeout)
+
+    def check(self) -> None:
+        """Wait for the end, and raise `JobFailed` unless the job is done."""
+        self.wait()
+        if self.state is not State.DONE:
+            raise about([self], JobFailed(f"The job {self.id or ''} {self.info.summary}".replace("  ", " ", 1)))
+
+    def refresh(self) -> JobInfo:
+        """Ask the back end now, within its polling allowance. Raises `TryLater` if it does not answer."""
+        self._engine.refresh([self._entry])
+        return self.info
+
+    def on_change(self, callback: "Callable[[Job, JobInfo], object]") -> None:
+        """Call `callback(job, info)` on another thread for each change, or once if the job has ended."""
+        try:
+            inspect.signature(callback).bind(self, self.info)
+        except TypeError:
+            raise BadParameter("A callback takes two arguments: the job and its new JobInfo.") from None
+        except ValueError:
+            pass  # A built-in with no signature to check.
+
+        def observer(entry: Entry, info: JobInfo) -> None:
+            courier.post(entry, partial(callback, self, info))
+
+        with self._engine.lock:
+            self._entry.observe(observer)
+            if self._entry.final:
+                observer(self._entry, self.info)
+
+    def stdout(self) -> str:
+        """All that the job has written so far, as UTF-8 text."""
+        return b"".join(self._read("stdout", 0)).decode(errors="replace")
+
+    def stderr(self) -> str:
+        return b"".join(self._read("stderr", 0)).decode(errors="replace")
+
+    def follow(self) -> Iterator[tuple[Stream, bytes]]:
+        """Yield ("stdout" or "stderr", bytes) as the job writes them, until it has ended."""
+        offsets = dict.fromkeys(get_args(Stream), 0)
+        last_output = time.monotonic()
+        while True:
+            ended = self._entry.final
+            try:
+                for stream in offsets:
+                    for data in self._read(stream, offsets[stream]):
+                        offsets[stream] += len(data)
+                        last_output = time.monotonic()
+                        yield stream, data
+            except TryLater:
+                if ended:
+                    raise
+                self.wait(5)
+            if ended:
+                return
+            self.wait(min(max((time.monotonic() - last_output) / 10, 0.02), 1))
+
+    def cancel(self) -> None:
+        """End the job with all its processes. It stays live until the back end confirms; `wait` for that."""
+        cancel([self])
+
+    def suspend(self) -> None:
+        control(controls.SUSPEND, [self], strict=True)
+
+    def resume(self) -> None:
+        control(controls.RESUME, [self], strict=True)
+
+    def _read(self, stream: Stream, offset: int) -> Iterator[bytes]:
+        self._engine.backend.require(Capability.OUTPUT, "read a job's output")
+        patience = waiting.deadline_in(self._engine.backend.pace.absence)
+        while self._entry.native_id is not None:
+            with self._engine.calling():
+                data = self._engine.backend.call("read_output", self._entry.ref(), stream, offset)
+            if data == b"":
+                return
+            if data is not None:
+                offset += len(data)
+                yield data
+            elif time.monotonic() < patience:
+                time.sleep(0.2)
+            else:
+                raise DoesNotExist(f"The {stream} of {self.id} has not appeared. Is its directory shared?")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and other._entry is self._entry
+
+    def __hash__(self) -> int:
+        return hash(self._entry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("A Job cannot be pickled. Pass job.id, and call anyjob.get_job with it.")
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id or self._engine.url} {self.info.summary}>"
+
+
+def about(jobs: Iterable[Job], error: Error) -> Error:
+    error.jobs = tuple(jobs)
+    return error
+
+
+def by_service(jobs: Iterable[Job]) -> dict[Engine, list[Entry]]:
+    services: dict[Engine, list[Entry]] = {}
+    for job in jobs:
+        if not isinstance(job, Job):
+            raise BadParameter(f"Expected a Job, not {type(job).__name__}.")
+        services.setdefault(job._engine, []).append(job._entry)
+    return services
+
+
+def wait(jobs: Iterable[Job], timeout: float | None = None) -> bool:
+    """Whether all these jobs, of any services, ended within `timeout` seconds."""
+    deadline = waiting.deadline_in(timeout)
+    services = by_service(jobs)
+    for engine, entries in services.items():
+        engine.expect_waiter(entries)
+    for engine, entries in services.items():
+        for entry in entries:
+            if not entry.final and not engine.wait_until(lambda entry=entry: entry.final, deadline):  # type: ignore[misc]
+                return False
+    courier.drain((entry for entries in services.values() for entry in entries), deadline)
+    return True
+
+
+def cancel(jobs: Iterable[Job]) -> None:
+    """Cancel these jobs in as few calls as possible. If some are left alive, the error's `jobs` lists them."""
+    _raise_refusals("cancel", {engine: controls.cancel(engine, e) for engine, e in by_service(jobs).items()})
+
+
+def control(which: controls.Control, jobs: Iterable[Job], *arguments: Any, strict: bool) -> None:
+    services = by_service(jobs).items()
+    refused = {engine: controls.apply(engine, which, e, *arguments, strict=strict) for engine, e in services}
+    _raise_refusals(which.method, refused)
+
+
+def _raise_refusals(verb: str, refused: dict[Engine, controls.Refused]) -> None:
+    left = {Job(engine, entry): error for engine, errors in refused.items() for entry, error in errors.items()}
+    for job, error in left.items():
+        others = f" and {len(left) - 1} more" if len(left) > 1 else ""
+        raise about(left, type(error)(f"Could not {verb} {job.id or 'a job'}{others}: {error}")) from error

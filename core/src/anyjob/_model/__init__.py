@@ -1,0 +1,1 @@
+"""Values with no behaviour that reaches outside the process."""

@@ -1,0 +1,1 @@
+"""The parts behind `Service` and `Job`."""

@@ -1,0 +1,80 @@
+"""What the runtime knows of each job and of each submission. There can be 100,000, so they are small."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from anyjob._model.description import JobDescription
+from anyjob._model.info import JobInfo
+from anyjob._runtime.tracking import Track
+from anyjob.adaptor import JobRef, Request, Submission
+
+Observer = Callable[["Entry", JobInfo], None]
+"""Told of each change while the service's lock is held, so it must be quick."""
+
+_NEW = Track()
+
+
+class Group:
+    """The jobs of one submission."""
+
+    __slots__ = ("__weakref__", "bulk", "created", "entries", "key", "submission")
+
+    def __init__(self, submission: Submission, created: datetime, bulk: bool, key: str | None = None) -> None:
+        self.submission = submission
+        self.created = created
+        self.bulk = bulk
+        self.key = key
+        self.entries: dict[int, Entry] = {}
+
+
+class Entry:
+    """One job. It is unsent without a token, in doubt with only a token, and accepted with a native id."""
+
+    __slots__ = (
+        "description",
+        "group",
+        "handle",
+        "index",
+        "native_id",
+        "observers",
+        "started",
+        "token",
+        "track",
+    )
+
+    def __init__(self, description: JobDescription | None, group: Group | None = None, index: int = 0) -> None:
+        self.description = description
+        self.group = group
+        self.index = index
+        self.token: str | None = None
+        self.native_id: str | None = None
+        self.handle = ""
+        self.started = False
+        self.track = _NEW
+        self.observers: tuple[Observer, ...] = ()
+
+    @property
+    def final(self) -> bool:
+        return self.track.info.state.final
+
+    def observe(self, observer: Observer) -> None:
+        self.observers += (observer,)
+
+    def unobserve(self, observer: Observer) -> None:
+        self.observers = tuple(other for other in self.observers if other is not observer)
+
+    def request(self, submission: Submission | None = None) -> Request:
+        assert self.token is not None
+        assert self.description is not None
+        assert self.group is not None
+        task = self.index if self.group.bulk else None
+        return Request(self.token, self.description, task, submission or self.group.submission)
+
+    def ref(self) -> JobRef:
+        assert self.native_id is not None
+        request = self.request() if self.token else None
+        return JobRef(self.native_id, self.handle, request, self.track.info)
+
+
+def token_of(call: str, entry: Entry) -> str:
+    return f"{call}.{entry.index}" if entry.group and entry.group.bulk else call

@@ -1,0 +1,135 @@
+"""Reads a service's journals, newest first and no more of them than a question needs."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from anyjob._model.description import JobDescription
+from anyjob._model.info import JobInfo
+from anyjob._model.spans import from_spans
+from anyjob._runtime import codec
+from anyjob._runtime.entries import Entry, Group, token_of
+from anyjob.adaptor import Submission
+
+Event = tuple[str, dict[str, Any]]
+
+
+class History:
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._offsets: dict[str, int] = {}
+        self._lines: dict[str, list[tuple[bytes, bytes]]] = {}
+        self._owners: dict[str, tuple[str, int]] = {}
+
+    def owner(self, native_id: str) -> tuple[str, int] | None:
+        """The submission and index of the latest job with this id. Back ends reuse their numbers."""
+        for origin, files in self._origins():
+            self._read(files)
+            if (found := self._owners.get(native_id)) and found[0] >= origin:
+                break
+        return self._owners.get(native_id)
+
+    def read(self, submissions: Iterable[str]) -> None:
+        """Catch up on what any client has written about these."""
+        wanted = {name.partition("-")[0] for name in submissions}
+        for origin, files in self._origins():
+            if origin in wanted:
+                self._read(files)
+
+    def events(self, submission: str) -> Iterator[Event]:
+        for event, details in self._lines.get(submission, ()):
+            with suppress(ValueError):  # A line torn by a crash or a full disk.
+                yield event.decode(), json.loads(details)
+
+    def header(self, submission: str) -> dict[str, Any] | None:
+        return next((details for event, details in self.events(submission) if event == "submitted"), None)
+
+    def _origins(self) -> list[tuple[str, list[str]]]:
+        origins: dict[str, list[str]] = {}
+        with suppress(FileNotFoundError):
+            for name in sorted(os.listdir(self._directory)):
+                origins.setdefault(name.partition(".")[0], []).append(name)
+        return list(reversed(origins.items()))
+
+    def _read(self, files: Iterable[str]) -> None:
+        for name in files:
+            with suppress(FileNotFoundError), open(os.path.join(self._directory, name), "rb") as file:
+                file.seek(offset := self._offsets.get(name, 0))
+                whole = file.read().rpartition(b"\n")
+                self._offsets[name] = offset + len(whole[0]) + len(whole[1])
+                for line in whole[0].split(b"\n"):
+                    with suppress(ValueError):
+                        self._index(*line.split(b" ", 2) if line.count(b" ") >= 2 else (b"", b"", b""))
+
+    def _index(self, name: bytes, event: bytes, details: bytes) -> None:
+        submission = name.decode()
+        self._lines.setdefault(submission, []).append((event, details))
+        if event == b"accepted":
+            accepted = json.loads(details)
+            for native_id, index in zip(accepted["ids"], from_spans(accepted["jobs"]), strict=True):
+                earlier = self._owners.get(native_id)
+                if earlier is None or earlier[0].partition("-")[0] <= submission.partition("-")[0]:
+                    self._owners[native_id] = submission, index
+
+
+def rebuild(name: str, header: dict[str, Any]) -> Group:
+    """A submission as it was before anything was sent."""
+    descriptions = [codec.revive(JobDescription, stored) for stored in header["descriptions"]]
+    uniform = len(descriptions) == 1
+    submission = Submission(name, header["directory"], uniform, header["slot_limit"])
+    group = Group(submission, codec.moment(header["time"]), header["bulk"], header["key"])
+    for position, index in enumerate(from_spans(header["jobs"])):
+        group.entries[index] = Entry(descriptions[0 if uniform else position], group, index)
+    return group
+
+
+def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
+    """Bring a submission's entries up to date, and return the statuses that they should move to.
+
+    Clients' files come in no particular order, so no event may depend on having seen another.
+    """
+    events = list(events)
+    statuses: dict[Entry, JobInfo] = {}
+    withdrawn = {
+        (details["call"], index)
+        for event, details in events
+        if event == "unsent"
+        for index in from_spans(details["jobs"])
+    }
+    for event, details in events:
+        entries = [group.entries[index] for index in from_spans(details["jobs"])]
+        if event == "sending":
+            for entry in entries:
+                if entry.native_id is None:
+                    token = token_of(details["call"], entry)
+                    if (details["call"], entry.index) not in withdrawn:
+                        entry.token = token
+                    elif entry.token == token:
+                        entry.token = None
+        elif event == "accepted":
+            first = codec.revive(JobInfo, details["info"])
+            handles = codec.unpack_repeats(details["handles"])
+            for entry, native_id, handle in zip(entries, details["ids"], handles, strict=True):
+                if entry.native_id is None:
+                    entry.token, entry.native_id, entry.handle = (
+                        token_of(details["call"], entry),
+                        native_id,
+                        handle,
+                    )
+                    statuses.setdefault(entry, first)
+        elif event == "started":
+            for entry in entries:
+                entry.started = True
+        elif event == "canceled":
+            for entry in entries:
+                entry.track = entry.track._replace(canceled=True)
+        elif event == "ended":
+            verdict = codec.revive(JobInfo, details["info"])
+            for entry in entries:
+                if entry not in statuses or not statuses[entry].state.final:
+                    statuses[entry] = verdict
+    for _, details in sorted((e for e in events if e[0] == "moved"), key=lambda e: e[1]["time"]):
+        group.entries[details["jobs"][0][0]].handle = details["handle"]
+    return statuses

@@ -1,0 +1,87 @@
+"""The one place where a job's status changes: saved first, then shown, along legal moves only."""
+
+import weakref
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from anyjob._model.info import JobInfo
+from anyjob._model.states import Phase, State, StateDetail, route
+from anyjob._runtime import history, waiting
+from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.journal import Journal
+from anyjob._runtime.tracking import Track
+
+Change = tuple[Entry, Track]
+
+
+class Ledger:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.history = history.History(journal.directory)
+        self.groups: weakref.WeakValueDictionary[str, Group] = weakref.WeakValueDictionary()
+        self.live: dict[str, Entry] = {}
+        """The accepted jobs that have not ended, by token, or by native id if they have none."""
+        self.ended = 0
+
+    def commit(self, changes: Sequence[Change]) -> bool:
+        """Apply changes that we have found ourselves. Says whether the results among them are saved."""
+        results: dict[int, list[Entry]] = {}
+        verdicts = {}
+        for entry, track in changes:
+            if track.info.state.final and not entry.final:
+                results.setdefault(id(track.info), []).append(entry)
+                verdicts[id(track.info)] = track.info
+        for same, entries in results.items():
+            self.journal.note("ended", entries, info=verdicts[same])
+        saved = self.journal.try_flush()
+        self._show(changes)
+        return saved
+
+    def load(self, name: str) -> Group | None:
+        """A submission from the journals, shared with whoever holds it already."""
+        if (group := self.groups.get(name)) is None:
+            self.history.read([name])
+            if (header := self.history.header(name)) is None:
+                return None
+            group = self.groups[name] = history.rebuild(name, header)
+            self._replay(group)
+        return group
+
+    def catch_up(self, groups: Iterable[Group]) -> None:
+        """Take over what other clients have done to these, and what they found out."""
+        groups = list(groups)
+        if groups and self.journal.try_flush():
+            self.history.read(group.submission.id for group in groups)
+            for group in groups:
+                self._replay(group)
+
+    def _replay(self, group: Group) -> None:
+        statuses = history.replay(group, self.history.events(group.submission.id))
+        self._show([(entry, entry.track._replace(info=info)) for entry, info in statuses.items()])
+
+    def _show(self, changes: Iterable[Change]) -> None:
+        for entry, track in changes:
+            old, new = entry.track.info, track.info
+            steps = route(old.state, new.state)
+            if old.state.final or (not steps and new.state is not old.state):
+                continue
+            entry.track = track
+            if name := entry.native_id and (entry.token or entry.native_id):
+                if new.state.final:
+                    self.ended += self.live.pop(name, None) is not None
+                else:
+                    self.live[name] = entry
+            if entry.observers and _headline(old) != _headline(new):
+                for info in [*(_passing(old, state) for state in steps[:-1]), new]:
+                    for observer in entry.observers:
+                        observer(entry, info)
+        waiting.notify()
+
+
+def _headline(info: JobInfo) -> tuple[object, ...]:
+    return info.state, info.state_detail, info.phase, info.message, info.attempts, info.blocked, info.stale
+
+
+def _passing(last: JobInfo, state: State) -> JobInfo:
+    """A state that the job must have gone through between two looks."""
+    return replace(last, state=state, state_detail=StateDetail(), phase=Phase.EXECUTING, held_by=None, message="")

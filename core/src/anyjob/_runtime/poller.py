@@ -1,0 +1,126 @@
+"""Decides which jobs to ask about, and keeps asking through outages."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from anyjob._model.errors import Error
+from anyjob._model.info import JobInfo
+from anyjob._runtime.backend import Backend
+from anyjob._runtime.entries import Entry
+from anyjob._runtime.ledger import Ledger
+from anyjob._runtime.log import log
+from anyjob._runtime.schedule import Schedule
+from anyjob._runtime.survey import Surveyor
+from anyjob.adaptor import Unreachable, Watches
+
+Goal = Callable[[JobInfo], bool]
+
+
+class Poller:
+    def __init__(self, backend: Backend, ledger: Ledger) -> None:
+        self._backend = backend
+        self._ledger = ledger
+        self._watches = issubclass(backend.kind, Watches)
+        self._schedule = Schedule(backend.pace, time.monotonic())
+        self.surveyor = Surveyor(backend, ledger)
+        self._news: dict[Entry, None] = {}
+        self._goals: dict[Entry, Goal] = {}
+        self._last_sweep = -math.inf
+        self._outage_since: float | None = None
+        self._resume_at = 0.0
+
+    def sent(self, entries: Iterable[Entry]) -> None:
+        """New jobs: find out, in a moment, what they are waiting for."""
+        self._news.update(dict.fromkeys(entries))
+        self._schedule.wonder(time.monotonic(), delay=self._backend.pace.busy)
+
+    def expect(self, entries: Iterable[Entry], goal: Goal) -> None:
+        """Keep asking about these jobs until `goal` holds or they end."""
+        self._goals.update(dict.fromkeys(entries, goal))
+        self._schedule.expect(time.monotonic())
+
+    def step(self) -> float:
+        """Do what is due, and return the seconds until something is due again."""
+        if time.monotonic() >= self._resume_at:
+            reachable = self._look()
+            if reachable and (now := time.monotonic()) >= self._schedule.next_call():
+                self._ask(sweep=self._schedule.sweep_due(now) or not self._watches or bool(self._outage_since))
+        now = time.monotonic()
+        look = self._schedule.look_interval(now) if self._watches else math.inf
+        return max(min(self._schedule.next_call() - now, look), self._resume_at - now, 0)
+
+    def refresh(self, entries: Sequence[Entry], *, patient: bool = True) -> float:
+        """Bring these jobs up to date for a user's call, or return how long to wait for the allowance."""
+        self._look()
+        now = time.monotonic()
+        if patient and (pause := self._schedule.allowed_at() - now) > 0:
+            settled = not any(entry in self._news or entry in self._goals for entry in entries)
+            fresh = now - self._last_sweep < self._backend.pace.busy and not self._outage_since
+            return 0 if settled and fresh else pause
+        trouble = self._ask(sweep=True)
+        if not trouble and any(entry in self._news for entry in entries):
+            trouble = self._ask(sweep=False)  # A missing job's second chance.
+        if trouble and any(entry.track.info.stale for entry in entries):
+            raise trouble
+        return 0
+
+    def _look(self) -> bool:
+        try:
+            hints = self._backend.call("hints") if self._watches else ()
+        except Error as error:
+            live = list(self._ledger.live.values())
+            self.surveyor.apply(live, [Unreachable(str(error))] * len(live))
+            self._note(error)
+            return False
+        now = time.monotonic()
+        for hint in hints:
+            if entry := self._ledger.live.get(hint.token):
+                if hint.ended:
+                    self.expect([entry], lambda info, attempt=hint.attempt: info.attempts > attempt)  # type: ignore[misc]
+                else:
+                    self._news[entry] = None
+                    self._schedule.wonder(now)
+        return True
+
+    def _ask(self, *, sweep: bool) -> Error | None:
+        wanted = self._ledger.live.values() if sweep else self._news | self._goals
+        entries = [entry for entry in wanted if not entry.final]
+        self._news = {}
+        if not entries:
+            self._goals = {}
+            self._schedule.skipped(time.monotonic(), swept=sweep)
+            return None
+        trouble = self.surveyor.survey(entries)
+        now = time.monotonic()
+        self._goals = {e: goal for e, goal in self._goals.items() if not (e.final or goal(e.track.info))}
+        if not self._schedule.called(now, swept=sweep, still_expecting=bool(self._goals)):
+            self._goals = {}
+        if sweep:
+            self._last_sweep = now
+        self._follow_missing(entries, now)
+        if not self._watches:
+            self._schedule.sweep_within(now, max(self._schedule.quiet_for(now) / 4, self._backend.pace.busy, 0.01))
+        # Trouble with some jobs must not slow the tracking of the others.
+        self._note(trouble if all(entry.track.info.stale for entry in self._ledger.live.values()) else None)
+        return trouble
+
+    def _follow_missing(self, entries: Sequence[Entry], now: float) -> None:
+        for entry in entries:
+            if (since := entry.track.missing_since) is not None and not entry.final:
+                if entry.track.info.stale:
+                    self._schedule.sweep_within(now, max(since + self._backend.pace.absence - now, 0))
+                else:
+                    self._news[entry] = None
+                    self._schedule.expect(now)
+
+    def _note(self, trouble: Error | None) -> None:
+        now = time.monotonic()
+        if trouble is None:
+            self._outage_since, self._resume_at = None, 0.0
+            return
+        if self._outage_since is None:
+            self._outage_since = now
+            log().warning("%s Jobs keep their last state until the back end answers again.", trouble)
+        self._resume_at = now + min(max((now - self._outage_since) / 2, 1), self._backend.pace.idle)
+        self._schedule.sweep_within(now, 0)

@@ -1,0 +1,82 @@
+"""One status call: asks the adaptor, runs the reports through tracking, and acts on the results."""
+
+import time
+from collections.abc import Sequence
+
+from anyjob._model.errors import Error, TryLater
+from anyjob._runtime.backend import Backend
+from anyjob._runtime.entries import Entry
+from anyjob._runtime.ledger import Change, Ledger
+from anyjob._runtime.log import log
+from anyjob._runtime.tracking import advance
+from anyjob.adaptor import Absent, Disposes, Observed, Report, Unreachable
+
+
+class Surveyor:
+    def __init__(self, backend: Backend, ledger: Ledger) -> None:
+        self._backend = backend
+        self._ledger = ledger
+        self._warned: set[str] = set()
+
+    def survey(self, entries: Sequence[Entry]) -> Error | None:
+        """Bring these jobs up to date. Returns the reason if some of them could not be."""
+        trouble: Error | None = None
+        try:
+            reports = self._backend.call_each("status", [entry.ref() for entry in entries])
+        except Error as error:
+            trouble, reports = error, [Unreachable(str(error))] * len(entries)
+        unreachable = next((report for report in reports if isinstance(report, Unreachable)), None)
+        self.apply(entries, reports)
+        return trouble or (TryLater(unreachable.reason) if unreachable else None)
+
+    def apply(self, entries: Sequence[Entry], reports: Sequence[Report]) -> None:
+        # Another client may have canceled a missing job, or saved its result and disposed of it.
+        missing = {e.group for e, report in zip(entries, reports, strict=True) if isinstance(report, Absent)}
+        self._ledger.catch_up(group for group in missing if group)
+        changes = self._without_doomed(self._changes(entries, reports))
+        saved = self._ledger.commit(changes)
+        ended = [entry.ref() for entry, _ in changes if entry.final and entry.token]
+        if ended and saved and issubclass(self._backend.kind, Disposes):
+            try:
+                self._backend.call("dispose", ended)
+            except Error as error:
+                log().info("Could not tidy up after %d jobs: %s", len(ended), error)
+
+    def _changes(self, entries: Sequence[Entry], reports: Sequence[Report]) -> list[Change]:
+        table, now = self._backend.kind.states(), time.monotonic()
+        changes = []
+        before = after = last_report = None
+        for entry, report in zip(entries, reports, strict=True):
+            # An array's waiting tasks share one status and one report, so they share the result too.
+            if after is None or entry.track is not before or report is not last_report:
+                before, last_report = entry.track, report
+                after = advance(before, report, table, now, self._backend.pace.absence)
+                if after == before:
+                    after = before
+                elif isinstance(report, Observed) and not table.match(report.state, report.fields, before.canceled):
+                    self._warn_once(f"{after.info.state_detail} is not in the adaptor's table, so it changes no state.")
+                elif after.info.blocked:
+                    self._warn_once(f"A job cannot go on until an administrator acts: {after.info.message}")
+            if isinstance(report, Observed) and report.handle not in (None, entry.handle):
+                entry.handle = report.handle or ""
+                self._ledger.journal.note("moved", [entry], handle=entry.handle, time=time.time())
+            if after is not entry.track:
+                changes.append((entry, after))
+        return changes
+
+    def _without_doomed(self, changes: list[Change]) -> list[Change]:
+        """Remove the jobs that can never finish. Those that stay keep their status until the next try."""
+        doomed = [entry for entry, track in changes if track.doomed]
+        try:
+            refusals = self._backend.call_each("cancel", [entry.ref() for entry in doomed])
+        except Error as error:
+            refusals = [error] * len(doomed)
+        staying = {entry: refusal for entry, refusal in zip(doomed, refusals, strict=True) if refusal}
+        for refusal in staying.values():
+            self._warn_once(f"A job can never finish, and cannot be removed: {refusal}")
+        return [change for change in changes if change[0] not in staying]
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            log().warning("%s: %s", self._backend.url, warning)

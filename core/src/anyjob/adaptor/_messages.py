@@ -1,0 +1,143 @@
+"""What passes between the core and an adaptor: one question and one answer for each job."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, TypeAlias
+
+from anyjob._model.description import JobDescription
+from anyjob._model.errors import Error
+from anyjob._model.info import JobInfo
+from anyjob._model.states import Cause
+from anyjob._model.values import EMPTY
+
+
+class Submission(NamedTuple):
+    """What the jobs of one `submit`, `submit_many` or `submit_array` share."""
+
+    id: str
+    directory: str
+    """The client's working directory at the time."""
+    uniform: bool = False
+    """All the jobs have one template."""
+    slot_limit: int | None = None
+    earlier: tuple[str, ...] = ()
+    """Under a slot limit, the native ids of the latest live jobs that earlier calls sent: at most that many."""
+
+
+class Request(NamedTuple):
+    """One job to submit."""
+
+    token: str
+    """`<client>-<call>`, and `.<task>` in bulk work. Never used twice, and safe in any name or path."""
+    template: JobDescription
+    """With `INDEX` still in it, for adaptors that fill it in on the far side. Others use `description`."""
+    task: int | None
+    """The job's index; None outside bulk work."""
+    submission: Submission
+
+    @property
+    def description(self) -> JobDescription:
+        """Exactly what to run: `INDEX` is filled in, and ANYJOB_INDEX is among the variables."""
+        if self.task is None:
+            return self.template
+        filled = self.template.for_index(self.task)
+        return filled.replace(environment={**filled.environment, "ANYJOB_INDEX": self.task})
+
+    @property
+    def client(self) -> str:
+        """The part of the token that all jobs sent by one client share."""
+        return self.token.partition("-")[0]
+
+
+class JobRef(NamedTuple):
+    """One accepted job."""
+
+    native_id: str
+    handle: str = ""
+    request: Request | None = None
+    """None for a job that is known only by its id, having been submitted some other way."""
+    info: JobInfo = JobInfo()
+    """Its last status."""
+
+
+class Observed(NamedTuple):
+    """The back end knows the job. The state table says what `state` and `fields` mean."""
+
+    state: str
+    fields: Mapping[str, str] = EMPTY
+    exit_code: int | None = None
+    signal: int | None = None
+    message: str = ""
+    cause: Cause | None = None
+    """Evidence from outside the native state. It sharpens a final verdict that names no particular cause."""
+    machines: tuple[str, ...] = ()
+    queue: str | None = None
+    priority: int | None = None
+    wall_time: timedelta | None = None
+    attempts: int | None = None
+    started: datetime | None = None
+    finished: datetime | None = None
+    cpu_time: timedelta | None = None
+    peak_memory: int | None = None
+    handle: str | None = None
+    """Replaces the stored handle."""
+
+
+class Outcome(NamedTuple):
+    """How a job ended, by its own record. Only `cause=None` with `exit_code=0` is a success."""
+
+    cause: Cause | None
+    exit_code: int | None = None
+    signal: int | None = None
+    message: str = ""
+    attempts: int | None = None
+    started: datetime | None = None
+    finished: datetime | None = None
+    cpu_time: timedelta | None = None
+
+
+class Absent(NamedTuple):
+    """The back end answered, and does not know the job."""
+
+    outcome: Outcome | None = None
+
+
+class Unreachable(NamedTuple):
+    """Nothing could be learnt about the job."""
+
+    reason: str
+
+
+class Accepted(NamedTuple):
+    native_id: str
+    handle: str = ""
+    """Opaque to the core, which stores it and passes it back. It must hold no secret."""
+    observed: Observed | None = None
+    """The job's first status, if that is known without asking."""
+
+
+class Rejected(NamedTuple):
+    """The job is certain never to run under this token. With a `TryLater`, it is sent again under another."""
+
+    error: Error
+
+
+class InDoubt(NamedTuple):
+    """The job may or may not have been created."""
+
+    reason: str
+
+
+class Hint(NamedTuple):
+    """A sign that a job's status has changed. It prompts a status call and decides nothing."""
+
+    token: str
+    ended: bool = False
+    attempt: int = 1
+
+
+Answer: TypeAlias = Accepted | Rejected | InDoubt
+Report: TypeAlias = Observed | Absent | Unreachable
+Refusals: TypeAlias = Sequence[Error | None]
+"""For each job of a control call: why it was not done, or None."""
+Stream: TypeAlias = Literal["stdout", "stderr"]

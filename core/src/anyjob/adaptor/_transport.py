@@ -1,0 +1,114 @@
+"""How commands and files reach the target machine."""
+
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from anyjob._model.address import ServiceURL
+from anyjob._model.errors import NoSuccess, TryLater
+from anyjob._model.values import EMPTY
+from anyjob.adaptor._option import Option
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    """No shell sees these, but other users of the machine can. Users' variables belong in `stdin`."""
+    stdin: bytes = b""
+    """Text in any encoding, without NUL."""
+    environment: Mapping[str, str | None] = EMPTY
+    """Changes to the transport's environment; None removes a variable."""
+    timeout: float = 60.0
+
+
+class Result(NamedTuple):
+    status: int | None
+    """None if no answer came in time: the command may or may not have had its effect."""
+    stdout: bytes = b""
+    stderr: bytes = b""
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def complaint(self) -> str:
+        """The command's own words on what went wrong, on one line."""
+        words = " ".join((self.stderr or self.stdout)[-2000:].decode(errors="replace").split())
+        return words or ("no answer came in time" if self.status is None else f"exit status {self.status}")
+
+
+_READ = """
+mark=$1 from=$2 most=$3; shift 3
+for file do
+    if [ ! -e "$file" ]; then printf -
+    elif [ ! -r "$file" ]; then exec cat "$file"
+    else printf +; [ ! -f "$file" ] || [ ! -s "$file" ] || tail -c "+$from" "$file" | head -c "$most"
+    fi
+    printf %s "$mark"
+done"""
+_REMOVE = 'while IFS= read -r name; do printf "%s\\0" "$1/$name"; done | xargs -0 rm -f'
+
+
+class Transport(ABC):
+    """Only `run` and `environment` are required. The file methods are built on `run`, and take absolute paths."""
+
+    contract: ClassVar[int]
+    options: ClassVar[Mapping[str, Option]] = EMPTY
+    local: ClassVar[bool] = False
+    """The target is the machine that the client runs on."""
+
+    def __init__(self, url: ServiceURL, options: Mapping[str, Any]) -> None:
+        self.url = url
+        self.settings = options
+
+    def open(self) -> None:  # noqa: B027
+        """Log in, prompting if need be. A connection that is lost later is made again without prompts."""
+
+    def close(self) -> None:  # noqa: B027
+        """Drop the connection."""
+
+    @abstractmethod
+    def run(self, commands: Sequence[Command]) -> list[Result]:
+        """Run these in order. Raising `TryLater` or `AuthenticationFailed` says that none was started."""
+
+    @abstractmethod
+    def environment(self) -> Mapping[str, str]:
+        """The variables that commands start with."""
+
+    def read(self, paths: Sequence[str], offset: int = 0, limit: int = 1 << 22) -> list[bytes | None]:
+        """Up to `limit` bytes of each file, or None where there is no such file."""
+        mark = os.urandom(8).hex()
+        batches = [paths[start : start + 200] for start in range(0, len(paths), 200)]
+        commands = [_shell(_READ, mark, str(offset + 1), str(limit), *batch) for batch in batches]
+        replies = b"".join(map(self._output, self.run(commands) if commands else ()))
+        return [reply[1:] if reply[:1] == b"+" else None for reply in replies.split(mark.encode())[:-1]]
+
+    def append(self, path: str, data: bytes) -> None:
+        """Add text to a private file, or write it to a named pipe without waiting for a reader."""
+        script = 'umask 077; if [ -p "$1" ]; then exec cat 1<>"$1"; else exec cat >>"$1"; fi'
+        self._output(*self.run([_shell(script, path)._replace(stdin=data)]))
+
+    def make_directory(self, path: str) -> None:
+        """Make a private directory, with its parents."""
+        self._output(*self.run([_shell('umask 077; exec mkdir -p "$1"', path)]))
+
+    def names(self, directory: str) -> list[str]:
+        """What lies in one of our own directories; nothing if it is missing."""
+        listing = self._output(*self.run([_shell('[ ! -e "$1" ] || exec ls -A "$1"', directory)]))
+        return listing.decode(errors="replace").split()
+
+    def remove(self, directory: str, names: Sequence[str]) -> None:
+        """Remove those of these files of ours that exist."""
+        listed = "".join(f"{posixpath.basename(name)}\n" for name in names).encode()
+        self._output(*self.run([_shell(_REMOVE, directory)._replace(stdin=listed)]))
+
+    def _output(self, result: Result) -> bytes:
+        if result.status != 0:
+            raise (TryLater if result.status is None else NoSuccess)(f"{self.url}: {result.complaint}")
+        return result.stdout
+
+
+def _shell(script: str, *arguments: str) -> Command:
+    return Command(["sh", "-c", script, "sh", *arguments])

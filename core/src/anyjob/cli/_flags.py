@@ -1,0 +1,73 @@
+"""The flags that choose a service and describe a job."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+import anyjob
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _pairs(_: click.Context, flag: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    pairs = {}
+    for item in given:
+        name, equals, value = item.partition("=")
+        if not equals and (flag.name != "environment" or name not in os.environ):
+            hint = ", or the name of a variable that is set" * (flag.name == "environment")
+            raise click.BadParameter(f"expected NAME=VALUE{hint}, not {item!r}.")
+        pairs[name] = value if equals else os.environ[name]
+    return pairs
+
+
+def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+service_flags = _all(
+    click.option("--on", "url", default="local://", metavar="URL", show_default=True, help="Where to run."),
+    click.option(
+        "-O",
+        "--option",
+        "options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_pairs,
+        help="A service option.",
+    ),
+)
+
+description_flags = _all(
+    click.option("--name", help="The job's name."),
+    click.option("-q", "--queue", help="The queue or partition."),
+    click.option("--project", help="The project or account to charge."),
+    click.option("-t", "--wall-time", metavar="TIME", help="A time limit, such as 2h or 01:30:00."),
+    click.option("--memory-per-node", metavar="SIZE", help="Memory, such as 8GiB."),
+    click.option("-C", "--working-directory", metavar="PATH", help="Where the job starts, on the target."),
+    click.option(
+        "-e",
+        "--env",
+        "environment",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        callback=_pairs,
+        help="A variable. NAME alone passes on yours, and keeps it off the command line.",
+    ),
+    click.option(
+        "--setup", multiple=True, metavar="LINE", help="A shell line to run first, such as 'module load gcc'."
+    ),
+    click.option("--input", metavar="PATH", help="A file on the target to read as standard input."),
+    click.option("--output", metavar="PATH", help="A file on the target to keep standard output in."),
+    click.option("--error", metavar="PATH", help="A file on the target to keep standard error in."),
+)
+
+
+def describe(command: Sequence[str], fields: dict[str, Any]) -> "anyjob.JobDescription":
+    return anyjob.JobDescription(command[0], arguments=command[1:], **fields)

@@ -1,0 +1,32 @@
+"""The tests that every adaptor must pass. Adopt them, and all later ones, in a pytest file:
+
+from anyjob.conformance import *
+
+@pytest.fixture
+def target():
+    return Target("acme://localhost")
+"""
+
+import pytest
+
+pytest.register_assert_rewrite("anyjob.conformance")
+
+from anyjob.conformance._bulk import TestBulkWork  # noqa: E402
+from anyjob.conformance._control import TestControl  # noqa: E402
+from anyjob.conformance._harness import Target, clause, setting, site  # noqa: E402
+from anyjob.conformance._launch import TestLaunch  # noqa: E402
+from anyjob.conformance._reattach import TestReattaching  # noqa: E402
+from anyjob.conformance._verdicts import TestVerdicts  # noqa: E402
+
+__all__ = [
+    "Target",
+    "TestBulkWork",
+    "TestControl",
+    "TestLaunch",
+    "TestReattaching",
+    "TestVerdicts",
+    "clause",
+    "pytest",
+    "setting",
+    "site",
+]

@@ -1,0 +1,131 @@
+"""What the tests share. They see the target only through jobs, so they work on any back end."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+import anyjob
+from anyjob import Capability, Job, JobDescription, State
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the fixture `target` returns: the service to test."""
+
+    url: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Description fields that every job needs there, such as a queue."""
+    patience: float = 90
+    """Seconds within which a short job starts and ends."""
+
+
+def clause(*names: str) -> Callable[[F], F]:
+    """Names the clauses of spec/ that a test checks."""
+
+    def mark(test: F) -> F:
+        vars(test)["clauses"] = names
+        return test
+
+    return mark
+
+
+def setting(name: str) -> str:
+    """A variable that points at a live service. Without it the test skips, or fails if ANYJOB_REQUIRE_LIVE is set."""
+    if not os.environ.get(name):
+        (pytest.fail if os.environ.get("ANYJOB_REQUIRE_LIVE") else pytest.skip)(f"{name} is not set")
+    return os.environ[name]
+
+
+class Site:
+    def __init__(self, target: Target, service: anyjob.Service) -> None:
+        self.target = target
+        self.service = service
+
+    def needs(self, *needs: Capability | str) -> None:
+        for need in needs:
+            if need not in (self.service.capabilities if isinstance(need, Capability) else self.service.fields):
+                pytest.skip(f"{self.service.url} does not declare {need}")
+
+    def describe(self, executable: str, **fields: Any) -> JobDescription:
+        self.needs(*fields)
+        return JobDescription(executable, **{**self.target.fields, **fields})
+
+    def shell(self, script: str, *arguments: str, **fields: Any) -> JobDescription:
+        return self.describe("/bin/sh", arguments=["-c", script, "sh", *arguments], **fields)
+
+    def run(self, description: JobDescription) -> Job:
+        return self.ended(self.service.submit(description))
+
+    def ended(self, job: Job) -> Job:
+        assert job.wait(self.target.patience), f"expected an end within {self.target.patience} s, got {job}"
+        return job
+
+    def output(self, script: str, *arguments: str, **fields: Any) -> str:
+        self.needs(Capability.OUTPUT)
+        job = self.run(self.shell(script, *arguments, **fields))
+        assert job.state is State.DONE, f"expected success, got {job} with {job.stderr()!r}"
+        return job.stdout()
+
+    def executing(self, script: str = "", *arguments: str, **fields: Any) -> Job:
+        """A job that has run `script` and now sleeps."""
+        job = self.service.submit(self.shell(f"{script}\necho ready; sleep 300", *arguments, **fields))
+        self.until(lambda: job.refresh().phase is anyjob.Phase.EXECUTING, f"{job} to be executing")
+        if Capability.OUTPUT in self.service.capabilities:
+            self.until(lambda: "ready" in job.stdout(), f"output from {job}")
+        return job
+
+    def until(self, condition: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + self.target.patience
+        while not condition():
+            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            time.sleep(0.05)
+
+    @cached_property
+    def scratch(self) -> str:
+        """A directory on the target that all jobs see."""
+        return self.output('mktemp -d "$PWD/anyjob-conformance.XXXXXX"').strip()
+
+    def elsewhere(self, program: str, *arguments: str) -> Any:
+        """Runs Python in another process, with `open_service()` and `describe()`, and returns its `result`."""
+        preamble = (
+            "import anyjob, json, sys\n"
+            "url, options, fields = json.loads(sys.stdin.read())\n"
+            "open_service = lambda: anyjob.Service(url, **options)\n"
+            "describe = lambda program, *words: anyjob.JobDescription(program, arguments=words, **fields)\n"
+        )
+        child = subprocess.run(
+            [sys.executable, "-c", f"{preamble}{program}\nprint(json.dumps(result))", *arguments],
+            input=json.dumps([self.target.url, self.target.options, self.target.fields], default=str),
+            capture_output=True,
+            text=True,
+            timeout=2 * self.target.patience,
+        )
+        assert child.returncode == 0, child.stderr
+        return json.loads(child.stdout)
+
+
+@pytest.fixture
+def site(
+    request: pytest.FixtureRequest, target: Target, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Site]:
+    monkeypatch.setenv("ANYJOB_HOME", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    if clauses := getattr(request.function, "clauses", ()):
+        request.node.add_report_section("call", "clauses of spec/", ", ".join(clauses))
+    with anyjob.Service(target.url, cancel_on_exit=True, **target.options) as service:
+        site = Site(target, service)
+        yield site
+        if "scratch" in vars(site):
+            service.submit(site.describe("rm", arguments=["-rf", "--", site.scratch])).wait(target.patience)

@@ -1,0 +1,43 @@
+"""Jobs outlive their client."""
+
+import pytest
+
+import anyjob
+from anyjob import Capability, State
+from anyjob.conformance._harness import Site, clause
+
+
+class TestReattaching:
+    @clause("A12", "A13")
+    def test_a_job_outlives_the_process_that_submitted_it(self, site: Site) -> None:
+        job_id = site.elsewhere(
+            "with open_service() as service:\n"
+            "    result = service.submit(describe('/bin/sh', '-c', 'sleep 1; echo late; exit 5')).id"
+        )
+        job = site.ended(site.service.get_job(job_id))
+        assert (job.id, job.state, job.exit_code) == (job_id, State.FAILED, 5)
+        assert job.description
+        assert job.description.executable == "/bin/sh"
+        assert Capability.OUTPUT not in site.service.capabilities or job.stdout() == "late\n"
+
+    @clause("A12", "A14")
+    def test_another_process_can_cancel(self, site: Site) -> None:
+        job = site.executing()
+        states = site.elsewhere(
+            "job = open_service().get_job(sys.argv[1]); result = [job.state]\n"
+            "job.cancel(); job.wait(); result.append(job.state)",
+            job.id or "",
+        )
+        assert states == [State.RUNNING, State.CANCELED]
+        assert site.ended(job).state is State.CANCELED
+
+    @clause("A12", "S3")
+    def test_the_id_alone_gives_the_result(self, site: Site) -> None:
+        job = site.run(site.shell("exit 7"))
+        found = site.elsewhere("result = repr(anyjob.get_job(sys.argv[1]).info)", job.id or "")
+        assert found == repr(job.info)
+
+    @clause("A12")
+    def test_an_unknown_id_does_not_exist(self, site: Site) -> None:
+        with pytest.raises(anyjob.DoesNotExist):
+            site.service.get_job(f"[{site.service.url}]-[64999999]")

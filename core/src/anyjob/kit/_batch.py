@@ -1,0 +1,82 @@
+"""The base for batch schedulers."""
+
+import posixpath
+from collections.abc import Sequence
+
+from anyjob._model.states import Cause
+from anyjob.adaptor import (
+    Accepted,
+    Answer,
+    Context,
+    Disposes,
+    Finds,
+    Hint,
+    JobRef,
+    Refusals,
+    Report,
+    Request,
+    Stream,
+    Watches,
+)
+from anyjob.kit._records import Inboxes
+from anyjob.kit._scheduler import Scheduler
+from anyjob.kit._submitter import Submitter
+from anyjob.kit._witness import Witness
+
+
+class BatchAdaptor(Scheduler, Finds, Watches, Disposes):
+    """Writes the scripts, packs jobs into arrays, submits exactly once and follows the exit records.
+
+    A subclass only builds command lines and parses what they print; `Scheduler` lists those methods.
+    """
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._inboxes = Inboxes(self.transport)
+        self._submitter = Submitter(self)
+        self._witness = Witness(self, self._inboxes)
+
+    def largest_batch(self) -> int:
+        return self._submitter.array_size if self._submitter.array_size > 1 else 200
+
+    def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
+        return self._watching(requests, self._submitter.submit(requests))
+
+    def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
+        return self._watching(requests, self._submitter.find(requests))
+
+    def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
+        self._inboxes.watch(jobs)
+        return self._witness.reports(jobs)
+
+    def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
+        ours = [job.native_id for job in jobs if job.native_id not in self._witness.impostors]
+        refusals = dict(zip(ours, self.cancel_jobs(ours), strict=True)) if ours else {}
+        self._inboxes.note_canceled([job for job in jobs if not refusals.get(job.native_id)])
+        return [refusals.get(job.native_id) for job in jobs]
+
+    def hints(self) -> Sequence[Hint]:
+        return self._inboxes.hints()
+
+    def dispose(self, jobs: Sequence[JobRef]) -> None:
+        self._inboxes.unwatch(jobs)
+        logs: dict[str, list[str]] = {}
+        for job in jobs:
+            if job.info.cause in (None, Cause.EXIT_CODE):  # The other logs explain something.
+                directory, name = posixpath.split(self._witness.log_of(job))
+                logs.setdefault(directory, []).append(name)
+        for directory, names in logs.items():
+            self.transport.remove(directory, names)
+
+    def wrote(self, job: JobRef, stream: Stream) -> bool | None:
+        if self._inboxes.record(job).finished is None:
+            self._inboxes.look([job])
+        record = self._inboxes.record(job)
+        if record.finished is not None:
+            return stream[3] in record.flags
+        return None if record.started or job.info.exit_code is not None or job.info.signal else False
+
+    def _watching(self, requests: Sequence[Request], answers: Sequence[Answer]) -> Sequence[Answer]:
+        tokens = [r.token for r, answer in zip(requests, answers, strict=True) if isinstance(answer, Accepted)]
+        self._inboxes.watch_tokens(self.client_directory(requests[0]), tokens)
+        return answers

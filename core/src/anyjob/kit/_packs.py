@@ -1,0 +1,91 @@
+"""Which jobs share one script and one submit command."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from anyjob._model.description import JobDescription
+from anyjob._model.spans import to_spans
+from anyjob.adaptor import Request
+
+SCRIPT_FIELDS = frozenset(
+    {"executable", "arguments", "environment", "setup", "working_directory", "input", "output", "error"}
+)
+_SMALL_TASK = 1 << 10
+_SCRIPT_BYTES = 1 << 21
+_MOST_SPANS = 200
+
+
+class Pack(NamedTuple):
+    """One job, or jobs that ask for the same resources and go out as one native array."""
+
+    requests: Sequence[Request]
+    directory: str
+    slots: Sequence[int] | None
+    """Each request's native index. None for a single job."""
+    slot_limit: int | None = None
+    follows: Sequence[str] = ()
+    """Native ids of jobs and arrays that must have ended, in any way, before this starts."""
+
+    @property
+    def name(self) -> str:
+        return self.requests[0].token
+
+    @property
+    def description(self) -> JobDescription:
+        """Holds for all the jobs, apart from the fields that the script takes care of."""
+        return self.requests[0].template
+
+    @property
+    def handle(self) -> str:
+        return f"{self.directory}/{self.name}"
+
+    @property
+    def claim(self) -> str:
+        return f"{self.handle}+claim"
+
+    def log(self, slot: str) -> str:
+        """The file for the scheduler's own messages. `slot` is its placeholder for the native index."""
+        return log_path(self.handle, slot if self.slots else "")
+
+
+def log_path(handle: str, slot: str) -> str:
+    return f"{handle}+{slot}.log"
+
+
+def is_marked(mark: str, handle: str) -> bool:
+    return f"/{handle.rpartition('/')[2]}+" in mark
+
+
+def plan(requests: Sequence[Request], directory: str, array_size: int) -> Iterator[Pack]:
+    """A job's pack depends on that job alone, so `find` gets the same packs from part of a batch."""
+    groups: dict[object, Sequence[Request]] = {}
+    if array_size < 2:
+        groups = {request.token: [request] for request in requests}
+    elif requests[0].submission.uniform:
+        groups = {None: requests}
+    else:
+        for request in requests:
+            groups.setdefault(_kind(request), []).append(request)  # type: ignore[attr-defined]
+    for members in groups.values():
+        yield Pack(members, directory, _slots(members, array_size))
+
+
+def _kind(request: Request) -> tuple[object, ...]:
+    given = request.template.given
+    resources = frozenset([item for item in given.items() if item[0] not in SCRIPT_FIELDS])
+    # Every task reads its whole script, and schedulers limit its size: the longer the tasks, the fewer share one.
+    room = 1 << max(_script_size(request.template), _SMALL_TASK).bit_length()
+    return resources, room, (request.task or 0) // max(_SCRIPT_BYTES // room, 1)
+
+
+def _script_size(description: JobDescription) -> int:
+    return len(repr(description.given).encode(errors="replace")) * (2 if description.setup else 1)
+
+
+def _slots(members: Sequence[Request], array_size: int) -> Sequence[int] | None:
+    if len(members) == 1:
+        return None
+    indices = [request.task or 0 for request in members]
+    if max(indices) < array_size and len(to_spans(sorted(indices))) <= _MOST_SPANS:
+        return indices
+    return range(len(members))

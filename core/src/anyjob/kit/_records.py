@@ -1,0 +1,170 @@
+"""Exit records: what jobs say of themselves in the spool. docs/store.md gives the format."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from anyjob._model.errors import Error
+from anyjob._model.states import Cause
+from anyjob.adaptor import Hint, JobRef, Outcome, Transport
+from anyjob.kit._spool import Tail
+
+_FULL_INBOX = 64
+
+
+class Record(NamedTuple):
+    """All that is known of a job's latest attempt."""
+
+    attempt: int = 0
+    started: int | None = None
+    finished: int | None = None
+    status: int = 0
+    """As `waitpid` gives it."""
+    cpu_seconds: float | None = None
+    flags: str = ""
+    """t: SIGTERM arrived; o, e: standard output, standard error is not empty."""
+    canceled: bool = False
+
+    def outcome(self) -> Outcome:
+        times = [None if when is None else datetime.fromtimestamp(when, UTC) for when in (self.started, self.finished)]
+        cpu_time = None if self.cpu_seconds is None else timedelta(seconds=self.cpu_seconds)
+        outcome = Outcome(None, None, None, "", self.attempt or None, times[0], times[1], cpu_time)
+        if self.finished is not None:
+            signal = self.status & 0x7F
+            outcome = outcome._replace(exit_code=None if signal else self.status >> 8, signal=signal or None)
+            # A program that is told to stop may well clean up and exit 0.
+            if "t" not in self.flags:
+                return outcome
+        if self.canceled:
+            return outcome._replace(cause=Cause.CANCELED_BY_USER)
+        why = "was told to stop" if self.finished else "left no result"
+        return outcome._replace(cause=Cause.UNDETERMINED, message=f"the job {why}, and the scheduler has forgotten it")
+
+
+_NOTHING = Record()
+
+
+class Inbox:
+    """The records of one client's jobs. Each reader moves them into a log of its own, to keep files few."""
+
+    def __init__(self, transport: Transport, directory: str) -> None:
+        self._transport = transport
+        self._path = f"{directory}/inbox"
+        self._own_log = f"log.{os.urandom(6).hex()}"
+        self._other_logs: dict[str, Tail] = {}
+        self._loose: set[str] = set()
+        self.records: dict[str, Record] = {}
+        self.hints: list[Hint] = []
+
+    def look(self) -> None:
+        # The listing comes first: what leaves it after that has been written to a log before.
+        names = self._transport.names(self._path)
+        loose = {name for name in names if not name.startswith("log.")}
+        self._take(loose - self._loose)
+        self._loose = loose
+        for name in names:
+            if name not in loose and name != self._own_log:
+                tail = self._other_logs.setdefault(name, Tail(self._transport, f"{self._path}/{name}"))
+                self._take(tail.new_lines())
+        if len(loose) >= _FULL_INBOX:
+            self.compact()
+
+    def compact(self) -> None:
+        if len(self._loose) > 1:
+            with suppress(Error):  # With a full disk, the records simply stay where they are.
+                self._write(self._loose)
+                self._transport.remove(self._path, list(self._loose))
+                self._loose = set()
+
+    def note_canceled(self, tokens: Iterable[str]) -> None:
+        """A scheduler may drop a waiting task without a trace, and other clients need to know why it went."""
+        lines = [f"{token},0,cancel,{int(time.time())}," for token in tokens]
+        self._take(lines)
+        with suppress(Error):
+            self._write(lines)
+
+    def _write(self, lines: Iterable[str]) -> None:
+        self._transport.append(f"{self._path}/{self._own_log}", "\n".join(["", *lines, ""]).encode())
+
+    def _take(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            with suppress(ValueError):  # Not a record, or the torn end of a log.
+                token, number, event, when, *details = line.split(",")
+                old = self.records.get(token, _NOTHING)
+                attempt = int(number)
+                new = Record(attempt, canceled=old.canceled) if attempt > old.attempt else old
+                if event == "cancel":
+                    new = old._replace(canceled=True)
+                elif attempt < old.attempt:
+                    continue
+                elif event == "start":
+                    new = new._replace(started=int(when))
+                elif event == "end":
+                    status, cpu, flags = details
+                    used = float(cpu) if cpu else None
+                    new = new._replace(finished=int(when), status=int(status), cpu_seconds=used, flags=flags)
+                if new != old:
+                    self.records[token] = new
+                    self.hints.append(Hint(token, event != "start", attempt or max(old.attempt, 1)))
+
+
+class Inboxes:
+    """The inboxes of all the jobs that one adaptor has seen. Only those with live jobs are watched."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._inboxes: dict[str, Inbox] = {}
+        self._live: dict[str, set[str]] = {}
+
+    def watch(self, jobs: Iterable[JobRef]) -> None:
+        for directory, tokens in _by_directory(jobs).items():
+            self.watch_tokens(directory, tokens)
+
+    def watch_tokens(self, directory: str, tokens: Sequence[str]) -> None:
+        if tokens:
+            self._live.setdefault(directory, set()).update(tokens)
+
+    def unwatch(self, jobs: Iterable[JobRef]) -> None:
+        for directory, tokens in _by_directory(jobs).items():
+            self._live.setdefault(directory, set()).difference_update(tokens)
+            if not self._live[directory]:
+                del self._live[directory]
+                self._inbox(directory).compact()
+
+    def hints(self) -> list[Hint]:
+        inboxes = [self._inbox(directory) for directory in self._live]
+        for inbox in inboxes:
+            inbox.look()
+        hints = [hint for inbox in inboxes for hint in inbox.hints]
+        for inbox in inboxes:
+            inbox.hints.clear()
+        return hints
+
+    def look(self, jobs: Iterable[JobRef]) -> None:
+        for directory in _by_directory(jobs):
+            self._inbox(directory).look()
+
+    def record(self, job: JobRef) -> Record:
+        if job.request is None:
+            return _NOTHING
+        return self._inbox(job.handle.rpartition("/")[0]).records.get(job.request.token, _NOTHING)
+
+    def note_canceled(self, jobs: Iterable[JobRef]) -> None:
+        for directory, tokens in _by_directory(jobs).items():
+            self._inbox(directory).note_canceled(tokens)
+
+    def _inbox(self, directory: str) -> Inbox:
+        if directory not in self._inboxes:
+            self._inboxes[directory] = Inbox(self._transport, directory)
+        return self._inboxes[directory]
+
+
+def _by_directory(jobs: Iterable[JobRef]) -> dict[str, list[str]]:
+    tokens: dict[str, list[str]] = {}
+    for job in jobs:
+        if job.request:
+            tokens.setdefault(job.handle.rpartition("/")[0], []).append(job.request.token)
+    return tokens

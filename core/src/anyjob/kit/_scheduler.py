@@ -1,0 +1,77 @@
+"""What the author of a batch adaptor writes. _batch.py builds the contract's methods from it."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from anyjob._model.errors import NoSuccess
+from anyjob._model.states import Cause
+from anyjob.adaptor import Command, Observed, Refusals, Result
+from anyjob.kit._packs import SCRIPT_FIELDS, Pack
+from anyjob.kit._script import Variables
+from anyjob.kit._spool import SpoolAdaptor
+
+
+class Listed(NamedTuple):
+    """One job in a scheduler's listing."""
+
+    native_id: str
+    mark: str
+    """Any text that includes the job's `Pack.log`. It tells our job from another with the same number."""
+    observed: Observed
+
+
+class Scheduler(SpoolAdaptor):
+    fields: ClassVar[frozenset[str]] = SCRIPT_FIELDS
+    variables: ClassVar[Variables]
+    queued: ClassVar[Observed | None] = None
+    """What a job looks like straight after it has been submitted."""
+
+    @abstractmethod
+    def submit_command(self, pack: Pack) -> Sequence[str]:
+        """The command that submits the script on its standard input."""
+
+    @abstractmethod
+    def parse_submit(self, result: Result) -> str:
+        """The native id. Raises the scheduler's refusal, or `SubmissionInDoubt` if it may not be one."""
+
+    @abstractmethod
+    def query(self, native_ids: Sequence[str] | None) -> Iterable[Listed]:
+        """These jobs, or with None all of the user's. Listing more does no harm. Raises unless it is complete."""
+
+    @abstractmethod
+    def cancel_jobs(self, native_ids: Sequence[str]) -> Refusals: ...
+
+    def query_history(self, native_ids: Sequence[str]) -> Iterable[Listed]:
+        """From the accounting records, if the site has any: jobs that `query` no longer lists."""
+        return ()
+
+    def explain(self, log: str) -> tuple[Cause, str] | None:
+        """Why the scheduler ended a job, and the words in its `Pack.log` that say so."""
+        return None
+
+    def array_size(self) -> int:
+        """Native indices must be below this; 1 if jobs are not to be packed. Asked once."""
+        return 1
+
+    def task_id(self, array_id: str, slot: int) -> str:
+        return f"{array_id}[{slot}]"
+
+    def split_id(self, native_id: str) -> tuple[str, str]:
+        """The reverse of `task_id`. A single job's native index is empty."""
+        array_id, _, slot = native_id.removesuffix("]").partition("[")
+        return array_id, slot
+
+    def run(self, *commands: Sequence[str], environment: Mapping[str, str] | None = None) -> list[Result]:
+        """Run the scheduler's commands on the target."""
+        changes = {**self.not_inherited(), **(environment or {})}
+        results = self.transport.run([Command(argv, b"", changes) for argv in commands])
+        return [self.found(result) for result in results]
+
+    def found(self, result: Result) -> Result:
+        """Raises if the command does not exist."""
+        if result.status == 127:
+            url = self.context.url
+            where = f"or reach a cluster with {url.scheme}+ssh://HOST" if self.transport.local else f"on {url.host}"
+            raise NoSuccess(f"{result.complaint}. Put the scheduler's commands on the PATH, {where}.")
+        return result

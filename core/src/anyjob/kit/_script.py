@@ -1,0 +1,110 @@
+"""Job scripts. Users' text enters them only through `word`, so it stays text."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from anyjob._model.description import INDEX, JobDescription
+from anyjob._model.states import Cause
+from anyjob.kit._packs import Pack
+
+
+class Variables(NamedTuple):
+    """How a job learns about itself from its scheduler."""
+
+    job_id: str
+    """A shell expression for the id that the submit command printed. Tasks of an array share it."""
+    slot: str = ""
+    """The name of the variable that holds a task's native index."""
+    restarts: str = "0"
+    """A shell expression for how often the job has been requeued."""
+
+
+@cache
+def _library(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return file.read()
+
+
+def quote(text: str) -> str:
+    """Unlike `shlex.quote`, never starts a new line, where a scheduler would look for directives."""
+    quoted = "'" + text.replace("'", "'\\''") + "'"
+    return quoted if text.isprintable() else quoted.replace("\n", "'$'\\n''").replace("\r", "'$'\\r''")
+
+
+def word(text: str) -> str:
+    return quote(text).replace(INDEX, "'\"$anyjob_index\"'")
+
+
+def _steps(description: JobDescription) -> str:
+    """Sets the variables and runs the setup lines."""
+    exports = ""
+    if description.environment:
+        exports = f"export {' '.join([f'{name}={word(text)}' for name, text in description.environment.items()])}\n"
+    if not description.setup:
+        return exports
+    lines = "".join(f"anyjob_line={n}; eval {quote(line)}\n" for n, line in enumerate(description.setup, 1))
+    # Setup lines see the variables, and cannot change those that the description sets.
+    return f"anyjob_begin_setup\n{exports}trap 'anyjob_setup_error $?' ERR\n{lines}trap - ERR; set +eu\n{exports}"
+
+
+def _command(description: JobDescription) -> str:
+    return " ".join([word(description.executable), *map(word, description.arguments)])
+
+
+def setup_script(description: JobDescription) -> str:
+    """For `bash SCRIPT LOG`: runs the setup lines, then becomes the program. If not, LOG says why."""
+    return (
+        f"anyjob_log=$1 anyjob_index=$ANYJOB_INDEX; shift\n{_library('prepare.bash')}{_steps(description)}"
+        f'set -- {_command(description)}\nanyjob_find "$1"\nshopt -s execfail\nexec -- "$@"\n'
+        'anyjob_fail "cannot run $1; see the job\'s standard error"\n'
+    )
+
+
+def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescription], str]) -> str:
+    def task(description: JobDescription) -> str:
+        files = [word(path) if path else "''" for path in (description.input, description.output, description.error)]
+        enter = f"anyjob_enter {word(directory(description))} {' '.join(files)}"
+        return f"{enter}\n{_steps(description)}anyjob_run {_command(description)}"
+
+    first = pack.requests[0]
+    if first.submission.uniform or len(pack.requests) == 1:
+        tasks = task(first.template)
+    else:
+        branches = [f"{request.task}) {task(request.template)} ;;\n" for request in pack.requests]
+        tasks = f"case $anyjob_index in\n{''.join(branches)}esac"
+    slot = f"${{{variables.slot}}}" if pack.slots else ""
+    log_start, _, log_end = pack.log("\0").partition("\0")
+    return (
+        "#!/usr/bin/env bash\n"
+        f"anyjob_spool={quote(pack.directory)} anyjob_claim={quote(pack.claim)}\n"
+        f"anyjob_id={variables.job_id} anyjob_attempt=$(({variables.restarts} + 1))\n"
+        f"anyjob_log={quote(log_start)}{slot}{log_end}\n"
+        f"{_identity(pack, variables)}{_library('prepare.bash')}{_library('batch.bash')}\n{tasks}\n"
+    )
+
+
+def _identity(pack: Pack, variables: Variables) -> str:
+    first = pack.requests[0]
+    if first.task is None:
+        return f"anyjob_token={first.token}\n"
+    indices: Sequence[int | None] = [request.task for request in pack.requests]
+    if pack.slots is None:
+        index, source = f"anyjob_index={first.task}", "ANYJOB_INDEX"
+    elif pack.slots == indices:
+        index, source = f"anyjob_index=${variables.slot}", variables.slot
+    else:
+        index = f"anyjob_index=({' '.join(map(str, indices))}); anyjob_index=${{anyjob_index[{variables.slot}]}}"
+        source = "ANYJOB_INDEX"
+    return (
+        f"{index}\nanyjob_token={first.token.partition('.')[0]}.$anyjob_index\n"
+        f"export ANYJOB_INDEX=$anyjob_index ANYJOB_INDEX_VARIABLE={source}\n"
+    )
+
+
+def refusal_in(log: str) -> tuple[Cause, str] | None:
+    """Why the script did not start the program, if it did not."""
+    match = re.search(r"^anyjob: (start failure|dependency): (.*)", log, re.MULTILINE)
+    return (Cause(match[1]), match[2]) if match else None

@@ -1,0 +1,117 @@
+"""The base for adaptors whose jobs keep their files in a directory on the target: the spool."""
+
+import posixpath
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+from anyjob._model.description import JobDescription
+from anyjob._model.errors import DoesNotExist, IncorrectURL, NotSupported
+from anyjob.adaptor import Adaptor, Context, JobRef, Option, ReadsOutput, Request, Stream, Transport
+from anyjob.kit._local import LocalTransport
+
+
+class SpoolAdaptor(Adaptor, ReadsOutput):
+    """Each client gets a directory in the spool. A job's handle is the path of some file in it."""
+
+    takes_transport = True
+    options: ClassVar[Mapping[str, Option]] = {
+        "spool": Option("A directory on the target, visible to the jobs, for their output and exit records."),
+    }
+    inherited: ClassVar[str] = "(?!)"
+    """A regular expression for the client's variables that must reach neither commands nor jobs."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        url = context.url
+        if context.transport is None and (url.host not in (None, "localhost") or url.user or url.port):
+            remote = url._replace(transport="ssh")
+            raise IncorrectURL(f"{url.scheme}:// means this machine. For another one, write {remote}.")
+        if url.path:
+            raise IncorrectURL(f"{url.scheme}:// takes no path. Leave out {url.path}.")
+        self.transport: Transport = context.transport or LocalTransport(url, context.options)
+        self._made: set[str] = set()
+        self._is_inherited = re.compile(f"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|{self.inherited}").fullmatch
+
+    def open(self) -> None:
+        self.transport.open()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def not_inherited(self) -> dict[str, str | None]:
+        """For `Command.environment`: removes the variables that `inherited` matches."""
+        return dict.fromkeys(filter(self._is_inherited, self.transport.environment()))
+
+    def client_directory(self, request: Request) -> str:
+        """Where this request's files go. See `prepare`."""
+        if chosen := self.context.options["spool"]:
+            spool = posixpath.join(self.default_directory(request), chosen)
+        elif self.transport.local:
+            spool = self.context.directory
+        else:
+            variables = self.transport.environment()
+            state = variables.get("XDG_STATE_HOME") or f"{variables['HOME']}/.local/state"
+            spool = f"{variables.get('ANYJOB_HOME') or f'{state}/anyjob'}/adaptors/{self.context.url.scheme}"
+        return posixpath.join(spool, request.client)
+
+    def prepare(self, directory: str) -> None:
+        if directory not in self._made:
+            self.transport.make_directory(directory)
+            self._made.add(directory)
+
+    def default_directory(self, request: Request) -> str:
+        """Where a job runs unless it says otherwise, and what its `working_directory` is relative to."""
+        return request.submission.directory if self.transport.local else self.transport.environment()["HOME"]
+
+    def working_directory(self, request: Request, description: JobDescription) -> str:
+        default = self.default_directory(request)
+        return posixpath.join(default, description.working_directory) if description.working_directory else default
+
+    @abstractmethod
+    def wrote(self, job: JobRef, stream: Stream) -> bool | None:
+        """False if the job has not opened this stream or left it empty, True if it ended with something in it."""
+
+    def read_output(self, job: JobRef, stream: Stream, offset: int) -> bytes | None:
+        if job.request is None:
+            raise NotSupported("The job was not submitted from this store, so it is not known where its output is.")
+        description = job.request.description
+        named = description.output if stream == "stdout" else description.error
+        if stream == "stderr" and named and named == description.output:
+            return b""
+        # Before the job opens it, a file of the user's still holds some earlier job's output.
+        wrote = self.wrote(job, stream) if named or job.info.state.final else None
+        if wrote is False:
+            return b""
+        if named:
+            path = posixpath.join(self.working_directory(job.request, description), named)
+        else:
+            path = f"{posixpath.dirname(job.handle)}/{job.request.token}.{stream[3:]}"
+        (data,) = self.transport.read([path], offset)
+        if data is not None or not (wrote or job.info.exit_code is not None):
+            return data or b""
+        if job.info.finished and time.time() - job.info.finished.timestamp() < self.pace.absence:
+            return None
+        raise DoesNotExist(f"The job's {stream} was in {path}, which is gone.")
+
+
+class Tail:
+    """Follows a file of ours that grows by whole lines."""
+
+    def __init__(self, transport: Transport, path: str) -> None:
+        self._transport = transport
+        self._path = path
+        self._offset = 0
+        self._unfinished = b""
+
+    def new_lines(self) -> list[str]:
+        chunk = 1 << 22
+        while data := self._transport.read([self._path], self._offset, chunk)[0]:
+            self._offset += len(data)
+            self._unfinished += data
+            if len(data) < chunk:
+                break
+        *lines, self._unfinished = self._unfinished.split(b"\n")
+        return [line.decode(errors="replace") for line in lines]

@@ -1,0 +1,128 @@
+"""Submits packs to a batch scheduler, each exactly once.
+
+A job runs only if it gets its pack's claim. So taking the claim ourselves settles any doubt:
+either the job can never run, or the claim tells its id.
+"""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+
+from anyjob._model.errors import AuthenticationFailed, Error, QueueFull, SubmissionInDoubt, TryLater
+from anyjob.adaptor import Accepted, Answer, Command, InDoubt, Rejected, Request
+from anyjob.kit._packs import Pack, is_marked, plan
+from anyjob.kit._scheduler import Scheduler
+from anyjob.kit._script import batch_script
+
+_VOID = "void"
+_CLAIM = 'ln -s "$1" "$2" 2>/dev/null; exec readlink "$2"'
+_STRAGGLER = 3.0
+"""A controller that has stalled can say "no such job" of one that it lists a moment later."""
+
+
+class Submitter:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._unseen_since: dict[str, float] = {}
+
+    @cached_property
+    def array_size(self) -> int:
+        return self._scheduler.array_size()
+
+    def submit(self, requests: Sequence[Request]) -> list[Answer]:
+        packs = self._plan(requests)
+        limit = requests[0].submission.slot_limit
+        return self._answers(requests, packs, self._send_limited(packs, limit) if limit else self._send(packs))
+
+    def find(self, requests: Sequence[Request]) -> list[Answer]:
+        packs = self._plan(requests)
+        marks = {row.mark: row.native_id for row in self._scheduler.query(None) if requests[0].client in row.mark}
+        results: list[str | Error] = []
+        for pack in packs:
+            if listed := next((job for mark, job in marks.items() if is_marked(mark, pack.handle)), None):
+                results.append(self._scheduler.split_id(listed)[0])
+            elif time.monotonic() - self._unseen_since.setdefault(pack.name, time.monotonic()) < _STRAGGLER:
+                results.append(SubmissionInDoubt("the submit command gave no answer, and no such job is listed yet"))
+            else:
+                results.append(self._revoke(pack, TryLater("The job never reached the scheduler.")))
+        return self._answers(requests, packs, results)
+
+    def script(self, pack: Pack) -> str:
+        scheduler = self._scheduler
+        return batch_script(pack, scheduler.variables, lambda task: scheduler.working_directory(pack.requests[0], task))
+
+    def _plan(self, requests: Sequence[Request]) -> list[Pack]:
+        directory = self._scheduler.client_directory(requests[0])
+        self._scheduler.prepare(f"{directory}/inbox")
+        return list(plan(requests, directory, self.array_size if len(requests) > 1 else 1))
+
+    def _send(self, packs: Sequence[Pack]) -> list[str | Error]:
+        scheduler = self._scheduler
+        changes = scheduler.not_inherited()
+        commands: dict[str, Command] = {}
+        results: dict[str, str | Error] = {}
+        for pack in packs:
+            try:
+                script = self.script(pack).encode(errors="surrogateescape")
+                commands[pack.name] = Command(scheduler.submit_command(pack), script, changes)
+            except Error as error:
+                results[pack.name] = error
+        sent = [pack for pack in packs if pack.name in commands]
+        for pack, result in zip(sent, scheduler.transport.run(list(commands.values())), strict=True):
+            try:
+                if result.status is None:
+                    raise SubmissionInDoubt(result.complaint)
+                results[pack.name] = scheduler.parse_submit(scheduler.found(result))
+            except (SubmissionInDoubt, QueueFull) as error:
+                results[pack.name] = error
+            except Error as error:
+                # No list of a scheduler's messages is complete, so do not rely on having read this one right.
+                results[pack.name] = self._revoke(pack, error)
+        return [results[pack.name] for pack in packs]
+
+    def _send_limited(self, packs: Sequence[Pack], limit: int) -> list[str | Error]:
+        """A single job takes over one slot from an earlier job. An array takes over all of them."""
+        earlier = [self._scheduler.split_id(job)[0] for job in packs[0].requests[0].submission.earlier]
+        holders = deque([""] * min(limit - len(earlier), sum(len(pack.requests) for pack in packs)) + earlier)
+        results: list[str | Error] = []
+        for pack in packs:
+            if results and isinstance(last := results[-1], TryLater | SubmissionInDoubt | AuthenticationFailed):
+                results.append(last if isinstance(last, TryLater) else TryLater(str(last)))
+                continue
+            taken = list(holders) if pack.slots else [holders[0]]
+            follows = list(filter(None, dict.fromkeys(taken)))
+            try:
+                results += self._send([pack._replace(slot_limit=limit, follows=follows)])
+            except Error as error:
+                results.append(error)
+            if isinstance(native_id := results[-1], str):
+                for _ in taken:
+                    holders.popleft()
+                    holders.append(native_id)
+        return results
+
+    def _revoke(self, pack: Pack, error: Error) -> str | Error:
+        try:
+            (result,) = self._scheduler.transport.run([Command(["sh", "-c", _CLAIM, "sh", _VOID, pack.claim])])
+        except Error as trouble:
+            return SubmissionInDoubt(f"{error} {trouble}")
+        if result.status != 0:
+            return SubmissionInDoubt(f"{error} Its claim cannot be read: {result.complaint}")
+        return error if result.text.strip() == _VOID else result.text.strip()
+
+    def _answers(
+        self, requests: Sequence[Request], packs: Sequence[Pack], results: Sequence[str | Error]
+    ) -> list[Answer]:
+        scheduler = self._scheduler
+        answers: dict[str, Answer] = {}
+        for pack, result in zip(packs, results, strict=True):
+            tokens = [request.token for request in pack.requests]
+            if isinstance(result, Error):
+                refusal = InDoubt(str(result)) if isinstance(result, SubmissionInDoubt) else Rejected(result)
+                answers.update(dict.fromkeys(tokens, refusal))
+            else:
+                ids = [scheduler.task_id(result, slot) for slot in pack.slots] if pack.slots else [result]
+                handle, queued = pack.handle, scheduler.queued
+                answers.update(zip(tokens, [Accepted(native_id, handle, queued) for native_id in ids], strict=True))
+        return [answers[request.token] for request in requests]

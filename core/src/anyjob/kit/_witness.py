@@ -1,0 +1,95 @@
+"""Gathers the evidence on batch jobs: the listing first, then history, exit records and logs."""
+
+from collections.abc import Iterable, Sequence
+
+from anyjob._model.errors import TryLater
+from anyjob._model.states import Cause
+from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
+from anyjob.kit._packs import is_marked, log_path
+from anyjob.kit._records import Inboxes, Record
+from anyjob.kit._scheduler import Listed, Scheduler
+from anyjob.kit._script import refusal_in
+
+Explanation = tuple[Cause, str] | None
+
+
+class Witness:
+    def __init__(self, scheduler: Scheduler, inboxes: Inboxes) -> None:
+        self._scheduler = scheduler
+        self._inboxes = inboxes
+        self.impostors: set[str] = set()
+        """Our jobs' numbers that the scheduler has given to other jobs since."""
+
+    def reports(self, jobs: Sequence[JobRef]) -> list[Report]:
+        listed = self._ours(jobs, self._scheduler.query([job.native_id for job in jobs]))
+        over = {id(seen) for seen in {id(seen): seen for seen in listed.values()}.values() if self._is_final(seen)}
+        closing = [job for job in jobs if job.native_id not in listed or id(listed[job.native_id]) in over]
+        # Records are read after the listing, so that a job which ends in between is not missed.
+        self._inboxes.look(closing)
+        gone = [job for job in closing if job.native_id not in listed and not self._inboxes.record(job).canceled]
+        outage = None
+        try:
+            history = self._ours(gone, self._scheduler.query_history([job.native_id for job in gone])) if gone else {}
+        except TryLater as error:
+            history, outage = {}, Unreachable(str(error))
+        # Accounting lags, so only its verdicts count.
+        listed |= {native_id: seen for native_id, seen in history.items() if self._is_final(seen)}
+        explanations = self._explanations([job for job in closing if self._suspect(job, listed.get(job.native_id))])
+
+        reports: dict[str, Report] = dict(listed)
+        for job in closing:
+            record, why = self._inboxes.record(job), explanations.get(job.native_id)
+            if seen := listed.get(job.native_id):
+                reports[job.native_id] = _completed(seen, record, why, exact=job.native_id not in history)
+            elif outage:
+                reports[job.native_id] = outage
+            elif job.request:
+                outcome = record.outcome()
+                reports[job.native_id] = Absent(outcome._replace(cause=why[0], message=why[1]) if why else outcome)
+            else:
+                reports[job.native_id] = Absent()
+        return [reports[job.native_id] for job in jobs]
+
+    def log_of(self, job: JobRef) -> str:
+        return log_path(job.handle, self._scheduler.split_id(job.native_id)[1])
+
+    def _ours(self, jobs: Sequence[JobRef], listing: Iterable[Listed]) -> dict[str, Observed]:
+        wanted = {job.native_id: job for job in jobs}
+        found = {}
+        for native_id, mark, observed in listing:
+            if job := wanted.get(native_id):
+                if job.request is None or is_marked(mark, job.handle):
+                    found[native_id] = observed
+                else:
+                    self.impostors.add(native_id)
+        self.impostors -= found.keys() & self.impostors
+        return found
+
+    def _is_final(self, seen: Observed) -> bool:
+        row = self._scheduler.states().match(seen.state, seen.fields)
+        return row is not None and row.state.final
+
+    def _suspect(self, job: JobRef, seen: Observed | None) -> bool:
+        """Whether the job's log could add to what is known."""
+        if job.request is None:
+            return False
+        if seen:
+            return seen.exit_code != 0 and bool(seen.machines)
+        record = self._inboxes.record(job)
+        return bool(record.started or not record.canceled)
+
+    def _explanations(self, jobs: Sequence[JobRef]) -> dict[str, Explanation]:
+        contents = self._scheduler.transport.read([self.log_of(job) for job in jobs], limit=1 << 16)
+        logs = {job.native_id: data.decode(errors="replace") for job, data in zip(jobs, contents, strict=True) if data}
+        return {native_id: self._scheduler.explain(log) or refusal_in(log) for native_id, log in logs.items()}
+
+
+def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool) -> Observed:
+    if why:
+        seen = seen._replace(cause=why[0], message=why[1])
+    if record.finished is not None and record.attempt >= (seen.attempts or 1):
+        outcome = record.outcome()
+        seen = seen._replace(cpu_time=seen.cpu_time or outcome.cpu_time, attempts=record.attempt)
+        if not exact and seen.exit_code != 0:  # Accounting records mangle exit codes and drop signals.
+            seen = seen._replace(exit_code=outcome.exit_code, signal=outcome.signal)
+    return seen

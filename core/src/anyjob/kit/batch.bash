@@ -1,0 +1,72 @@
+# Only the job that holds the claim runs, so a copy left by a submit that timed out does nothing.
+command -p ln -s -- "$anyjob_id" "$anyjob_claim" 2>/dev/null ||
+    [ "$(command -p readlink -- "$anyjob_claim")" = "$anyjob_id" ] ||
+    anyjob_fail "another copy of this job has taken its place"
+
+# A record is the name of an empty file, so one look at the inbox reads them all.
+anyjob_record() {
+    : >|"$anyjob_spool/inbox/$anyjob_token,$anyjob_attempt,$1,$(command -p date +%s),$2"
+}
+
+anyjob_output() {
+    local why
+    { [ -d "${1%/*}/" ] || why=$(command -p mkdir -p -- "${1%/*}" 2>&1); } && why=$({ : >>"$1"; } 2>&1) ||
+        anyjob_fail "cannot write to $1: ${why##*: }"
+}
+
+# Arguments: the working directory, then input, output and error, each empty for the default.
+anyjob_enter() {
+    local why input=${2:-/dev/null}
+    builtin cd -- "$1" 2>/dev/null ||
+        { why=$(builtin cd -- "$1" 2>&1); anyjob_fail "cannot enter the working directory $1: ${why##*: }"; }
+    anyjob_out=${3:-$anyjob_spool/$anyjob_token.out} anyjob_err=${4:-$anyjob_spool/$anyjob_token.err}
+    case $anyjob_out in /*) ;; *) anyjob_out=$PWD/$anyjob_out ;; esac
+    case $anyjob_err in /*) ;; *) anyjob_err=$PWD/$anyjob_err ;; esac
+    { exec <"$input"; } 2>/dev/null ||
+        { why=$({ : <"$input"; } 2>&1); anyjob_fail "cannot read $input: ${why##*: }"; }
+    [ -z "$3" ] || anyjob_output "$anyjob_out"
+    [ -z "$4" ] || anyjob_output "$anyjob_err"
+    exec >|"$anyjob_out" || exit
+    if [ "$anyjob_err" -ef "$anyjob_out" ]; then exec 2>&1; else exec 2>|"$anyjob_err" || exit; fi
+    anyjob_record start
+}
+
+# A shell cannot tell `exit 137` from SIGKILL. Perl, where there is one, sees the real wait status.
+anyjob_waiter='
+    open my $report, ">&=", 9; delete $ENV{PERL_BADLANG};
+    $SIG{$_} = sub {} for qw(HUP ABRT ALRM TERM USR1 USR2 XCPU);
+    system {$ARGV[0]} @ARGV; my @times = times;
+    print $report $? < 0 ? "-$!" : "$?,", $? < 0 ? "" : $times[2] + $times[3]'
+
+anyjob_run() {
+    anyjob_flags=
+    anyjob_find "$1"
+    trap : HUP INT QUIT ABRT ALRM USR1 USR2 XCPU
+    trap 'anyjob_flags=t' TERM
+    if [ -x /usr/bin/perl ]; then
+        { anyjob_result=$(PERL_BADLANG=0 exec /usr/bin/perl -e "$anyjob_waiter" -- "$@" 9>&1 1>&8 8>&-); } 8>&1
+    else
+        (exec -- "$@")
+        anyjob_result=$(($? * 256)),
+    fi
+    case $anyjob_result in -*) anyjob_fail "cannot run $1: ${anyjob_result#-}" ;; esac
+    trap - EXIT
+    exec >/dev/null 2>&1
+    [ -n "$anyjob_result" ] || kill -s KILL $$
+    [ ! -s "$anyjob_out" ] || anyjob_flags+=o
+    [ ! -s "$anyjob_err" ] || anyjob_flags+=e
+    anyjob_record end "$result,$anyjob_flags"
+    # Cluster homes have inode quotas.
+    for anyjob_file in "$anyjob_spool/$anyjob_token".{out,err}; do
+        [ -s "$anyjob_file" ] || [ ! -e "$anyjob_file" ] || command -p rm -f -- "$anyjob_file"
+    done
+    # End as the program did, so that the scheduler's verdict is about the program.
+    anyjob_status=${anyjob_result%%,*}
+    if ((anyjob_status % 128)); then
+        ulimit -c 0
+        trap - $((anyjob_status % 128))
+        kill -$((anyjob_status % 128)) $$
+        exit $((128 + anyjob_status % 128))
+    fi
+    exit $((anyjob_status / 256))
+}

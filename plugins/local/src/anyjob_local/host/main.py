@@ -1,0 +1,141 @@
+"""The runner's life: leaves the client, serves requests while it has jobs, and exits."""
+
+import json
+import os
+import select
+import signal
+import time
+
+from anyjob_local.host.files import HEARTBEAT, Log, Pipe, whereabouts
+from anyjob_local.host.launch import Launcher, raw
+from anyjob_local.host.tasks import Queue, Task, Tasks
+from anyjob_local.host.tree import Snapshot, send
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_LINGER = 5.0
+"""How long an idle runner waits for its client's next job."""
+
+
+class Runner:
+    def __init__(self, order: "dict[str, Any]") -> None:
+        self._directory = os.path.dirname(order["runner"])
+        given = order["environment"]
+        environment = dict(os.environb) if given is None else {raw(k): raw(v) for k, v in given.items()}
+        self._log = Log(order["runner"])
+        self._pipe = Pipe(order["runner"])
+        self._tasks = Tasks(self._log, Launcher(self._directory, environment, order["placeholder"]))
+        self._queues: dict[str, Queue] = {}
+        self._linger = _LINGER
+
+    def serve(self, first: "dict[str, Any]") -> None:
+        wake, waker = os.pipe()
+        os.set_blocking(waker, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(waker)
+        requests = [first]
+        busy_at = beat_at = time.monotonic()
+        while True:
+            for request in requests:
+                self._handle(request)
+            pause = self._tasks.advance()
+            now = time.monotonic()
+            if now - beat_at > HEARTBEAT:
+                beat_at = now
+                self._log.beat()
+            if not self._log.flush():
+                pause, busy_at = min(pause, 1), now
+            elif self._tasks.live or requests:
+                busy_at = now
+            if not self._tasks.live:
+                if now - busy_at >= self._linger and self._log.flush():
+                    break
+                pause = min(pause, max(self._linger, 0.1))
+            readable = select.select([self._pipe.descriptor, wake], [], [], min(pause, HEARTBEAT))[0]
+            if wake in readable:
+                os.read(wake, 4096)
+            requests = self._pipe.requests() if self._pipe.descriptor in readable else []
+        os.close(self._pipe.descriptor)
+        self._log.write("exit")
+        self._log.flush()
+
+    def _handle(self, request: "dict[str, Any]") -> None:
+        verb = request["verb"]
+        if verb == "submit":
+            self._submit(request)
+        elif verb == "close":
+            self._linger = 0
+        elif verb != "ping":
+            self._tasks.advance()  # A job that has ended by itself keeps its own result.
+            getattr(self._tasks, verb)([self._tasks.live[t] for t in request["tokens"] if t in self._tasks.live])
+        if "id" in request:
+            self._log.write("ack", request["id"])
+
+    def _submit(self, request: "dict[str, Any]") -> None:
+        tokens, specs = request["tokens"], request["specs"]
+        # A client that lost our answer may have sent the jobs elsewhere since.
+        if os.path.exists(raw(f"{self._directory}/{tokens[0].partition('.')[0]}+void")):
+            return
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        queue = Queue(request["limit"] or cores or 1)
+        if "." in tokens[0]:
+            queue = self._queues.setdefault(request["submission"], queue)
+        self._tasks.add(
+            [
+                Task(
+                    token,
+                    int(token.partition(".")[2]) if "." in token else None,
+                    specs[n % len(specs)],
+                    queue,
+                )
+                for n, token in enumerate(tokens)
+            ]
+        )
+        # The jobs are on record before any of them starts.
+        while not self._log.flush():
+            time.sleep(1)
+
+
+def _detach() -> None:
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    os.chdir("/")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in 0, 1, 2:
+        os.dup2(nothing, descriptor)
+    # Jobs would inherit what the client ignored or blocked.
+    for number in (
+        signal.SIGINT,
+        signal.SIGQUIT,
+        signal.SIGHUP,
+        signal.SIGTERM,
+        signal.SIGUSR1,
+        signal.SIGUSR2,
+    ):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    if os.path.exists("/proc/self/comm"):
+        with open("/proc/self/comm", "w") as name:
+            name.write("anyjob-runner")  # Out of the way of `pkill python`.
+
+
+def _inspect(order: "dict[str, Any]") -> None:
+    """Says whether a runner lives, and otherwise which of its jobs do. Can kill those."""
+    place = whereabouts(order["runner"])
+    snapshot = Snapshot() if place == "gone" and order["tokens"] else Snapshot([])
+    families = {token: snapshot.family(token, None, []) for token in order["tokens"]}
+    if order["kill"]:
+        send([process for family in families.values() for process in family], signal.SIGKILL)
+    print(json.dumps({"place": place, "orphans": [token for token in families if families[token]]}))
+
+
+def main(order: "dict[str, Any]") -> None:
+    if "request" not in order:
+        _inspect(order)
+        return
+    runner = Runner(order)
+    _detach()
+    runner.serve(order["request"])

@@ -1,0 +1,195 @@
+"""The runner's jobs, from queueing to their end. Each change of state goes to the log."""
+
+import heapq
+import os
+import resource
+import signal
+import sys
+import time
+from collections import deque
+
+from anyjob_local.host.files import Log
+from anyjob_local.host.launch import CannotStart, Launcher
+from anyjob_local.host.tree import Process, Snapshot, send, stop
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_KILL_AFTER = 5.0
+
+
+class Queue:
+    """The tasks of one submission."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.running = 0
+        self.ready: deque[Task] = deque()
+
+
+class Task:
+    pid: "int | None" = None
+    state = "QUEUED"
+    attempts = 1
+    started: "float | None" = None
+    ending: "str | None" = None
+    """The state that the task is being killed for."""
+    result: "dict[str, Any] | None" = None
+    kill_at = 0.0
+    victims: "list[Process]" = []  # noqa: RUF012
+
+    def __init__(self, token: str, index: "int | None", spec: "dict[str, Any]", queue: Queue) -> None:
+        self.token, self.index, self.spec, self.queue = token, index, spec, queue
+
+
+class Tasks:
+    def __init__(self, log: Log, launcher: Launcher) -> None:
+        self._log = log
+        self._launcher = launcher
+        self.live: dict[str, Task] = {}
+        self._by_pid: dict[int, Task] = {}
+        self._dying: dict[Task, None] = {}
+        self._stirred: dict[Queue, None] = {}
+        self._timers: list[tuple[float, int, Callable[[], None]]] = []
+
+    def add(self, tasks: "list[Task]") -> None:
+        self.live.update((task.token, task) for task in tasks)
+        self._enqueue(tasks)
+
+    def cancel(self, tasks: "list[Task]") -> None:
+        self._end([task for task in tasks if task.pid is None], "CANCELED", {})
+        self._terminate([task for task in tasks if task.pid is not None], "CANCELED")
+
+    def suspend(self, tasks: "list[Task]") -> None:
+        running = [task for task in tasks if task.state == "RUNNING" and not task.ending]
+        stop({task.token: task.pid or 0 for task in running})
+        for task in running:
+            self._announce([task], "STOPPED", {})
+
+    def resume(self, tasks: "list[Task]") -> None:
+        snapshot = Snapshot()
+        for task in tasks:
+            if task.state == "STOPPED":
+                send(snapshot.family(task.token, task.pid, []), signal.SIGCONT)
+                self._announce([task], "RUNNING", {})
+
+    def advance(self) -> float:
+        """Do all that is due. Returns the seconds until there may be more, unless a child ends first."""
+        self._reap()
+        while self._timers and self._timers[0][0] <= time.time():
+            heapq.heappop(self._timers)[2]()
+        if self._dying:
+            self._bury()
+        self._start_some()
+        pause = self._timers[0][0] - time.time() if self._timers else 3600
+        return 0 if self._stirred else max(min(pause, 0.02 if self._dying else 3600), 0)
+
+    def _at(self, when: float, action: "Callable[[], None]") -> None:
+        heapq.heappush(self._timers, (when, id(action), action))
+
+    def _enqueue(self, tasks: "list[Task]") -> None:
+        self._announce(tasks, "QUEUED", {})
+        for task in tasks:
+            task.queue.ready.append(task)
+            self._stirred[task.queue] = None
+
+    def _start_some(self) -> None:
+        """Only a few at a time, so that requests are not kept waiting."""
+        for _ in range(16):
+            queue = next(iter(self._stirred), None)
+            if queue is None:
+                return
+            if not queue.ready or queue.running >= queue.limit:
+                del self._stirred[queue]
+            elif queue.ready[0].state == "QUEUED":
+                self._start(queue.ready.popleft())
+            else:
+                queue.ready.popleft()
+
+    def _start(self, task: Task) -> None:
+        try:
+            task.pid = self._launcher.start(task.token, task.index, task.spec)
+        except CannotStart as error:
+            self._launcher.finish(task.token, task.spec, alone=True)
+            self._end([task], "UNSTARTED", {"message": str(error)})
+            return
+        task.started = time.time()
+        task.queue.running += 1
+        self._by_pid[task.pid] = task
+        self._announce([task], "RUNNING", {})
+
+    def _terminate(self, tasks: "list[Task]", ending: str) -> None:
+        tasks = [task for task in tasks if task.ending is None]
+        snapshot = Snapshot() if tasks else Snapshot([])
+        for task in tasks:
+            task.ending, task.kill_at = ending, time.time() + _KILL_AFTER
+            task.victims = snapshot.family(task.token, task.pid, [])
+            send(task.victims, signal.SIGTERM, signal.SIGCONT)
+            self._dying[task] = None
+
+    def _bury(self) -> None:
+        """A task that is being killed has ended once all its processes have."""
+        snapshot = Snapshot()
+        for task in list(self._dying):
+            task.victims = snapshot.family(task.token, task.pid, task.victims)
+            overdue = time.time() - task.kill_at
+            if task.result is not None and (not task.victims or overdue > _KILL_AFTER):
+                del self._dying[task]
+                self._finish(task, task.result)
+            elif overdue > 0:
+                send(task.victims, signal.SIGKILL)
+
+    def _reap(self) -> None:
+        while self._by_pid:
+            pid, status, usage = os.wait4(-1, os.WNOHANG)
+            if not pid:
+                return
+            task = self._by_pid.pop(pid)
+            task.result = _result(status, usage)
+            if task.ending is None:
+                self._finish(task, task.result)
+
+    def _finish(self, task: Task, result: "dict[str, Any]") -> None:
+        task.queue.running -= 1
+        self._stirred[task.queue] = None
+        result["empty"], refusal = self._launcher.finish(task.token, task.spec, alone=_deserted(task.pid or 0))
+        if refusal and not task.ending:
+            self._end([task], "UNSTARTED", dict(result, message=refusal))
+        else:
+            self._end([task], task.ending or ("KILLED" if "signal" in result else "EXITED"), result)
+
+    def _end(self, tasks: "list[Task]", state: str, details: "dict[str, Any]") -> None:
+        self._announce(tasks, state, dict(details, finished=time.time()))
+        for task in tasks:
+            del self.live[task.token]
+
+    def _announce(self, tasks: "list[Task]", state: str, details: "dict[str, Any]") -> None:
+        for task in tasks:
+            task.state = state
+        if len(tasks) == 1 and tasks[0].pid is not None:
+            details = dict(details, pid=tasks[0].pid, started=tasks[0].started)
+        if tasks:
+            self._log.write("state", state, [task.token for task in tasks], details)
+
+
+def _result(status: int, usage: resource.struct_rusage) -> "dict[str, Any]":
+    result: dict[str, Any] = {"cpu": usage.ru_utime + usage.ru_stime}
+    if os.WIFSIGNALED(status):
+        result["signal"] = os.WTERMSIG(status)
+    else:
+        result["exit_code"] = os.WEXITSTATUS(status)
+    # A child starts out with its parent's peak, so a smaller one of its own cannot be seen.
+    if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        result["memory"] = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return result
+
+
+def _deserted(group: int) -> bool:
+    """No process is left that could still write to the job's output."""
+    try:
+        os.killpg(group, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False

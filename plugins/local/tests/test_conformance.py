@@ -1,0 +1,6 @@
+from anyjob.conformance import *
+
+
+@pytest.fixture
+def target():
+    return Target("local://")

@@ -1,0 +1,107 @@
+"""Logs in with the user's own `ssh`, and keeps one shell open on the far side."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from anyjob import AuthenticationFailed, Error, IncorrectURL, NoSuccess, TryLater
+from anyjob.adaptor import Command, Option, Result, ServiceURL, Transport
+from anyjob_openssh.shell import Shell, shell_text
+
+# `ssh host command` skips the profile, where sites put the scheduler on the PATH. So a login
+# shell is asked for its variables. This much of sh is also valid in tcsh, zsh and fish.
+_LOGIN = rb"""
+anyjob_login="/bin/sh -c 'echo; echo anyjob-begin; export -p; echo anyjob-end'"
+anyjob_login=$(echo "$anyjob_login" | "${SHELL:-/bin/sh}" -l 2>/dev/null)
+case $anyjob_login in *anyjob-begin*anyjob-end*)
+    anyjob_login=${anyjob_login##*anyjob-begin}; command eval "${anyjob_login%anyjob-end*}" 2>/dev/null ;;
+esac
+unset anyjob_login; cd
+timeout -k 1 9 true 2>/dev/null && anyjob_timeout='timeout -k 1'
+awk 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/) {
+    value = ENVIRON[name]; gsub(/\n/, " ", value); print name "=" value } }'"""
+_REJECTED = (
+    r"Permission denied|Too many authentication failures|Authentication failed|"
+    r"Host key verification failed|HOST IDENTIFICATION HAS CHANGED"
+)
+_MISCONFIGURED = (
+    r"Can't open user config|[Bb]ad configuration option|Bad owner or permissions|ssh: (command )?not found"
+)
+
+
+def _config_file(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+class OpenSSH(Transport):
+    contract = 1
+    options: ClassVar[Mapping[str, Option]] = {
+        "ssh_config": Option("A file to use instead of ~/.ssh/config.", _config_file),
+    }
+
+    def __init__(self, url: ServiceURL, options: Mapping[str, Any]) -> None:
+        super().__init__(url, options)
+        if url.host is None:
+            raise IncorrectURL(f"{url} names no host. Write {url}HOST, with a host name or an alias of yours.")
+        self._shell: Shell | None = None
+        self._environment: dict[str, str] = {}
+
+    def open(self) -> None:
+        self._connected(may_prompt=True)
+
+    def close(self) -> None:
+        if self._shell:
+            self._shell.close()
+        self._shell = None
+
+    def environment(self) -> Mapping[str, str]:
+        if not self._environment:
+            self._connected()
+        return self._environment
+
+    def run(self, commands: Sequence[Command]) -> list[Result]:
+        results = self._connected().exchange([(shell_text(command), command.timeout) for command in commands])
+        lost = Result(None, stderr=f"the connection to {self.url.host} was lost or hung".encode())
+        return results + [lost] * (len(commands) - len(results))
+
+    def _connected(self, *, may_prompt: bool = False) -> Shell:
+        if self._shell and self._shell.alive:
+            return self._shell
+        self.close()
+        shell = Shell(self._command(may_prompt))
+        # Someone may have to find their phone for a one-time code.
+        patience = 300 if may_prompt and os.isatty(0) else 45
+        replies = shell.exchange([(_LOGIN, patience)])
+        if not replies:
+            raise self._failure(shell.last_words)
+        self._environment = dict(
+            line.partition("=")[::2] for line in os.fsdecode(replies[0].stdout).split("\n") if line
+        )
+        self._shell = shell
+        return shell
+
+    def _command(self, may_prompt: bool) -> list[str]:
+        url = self.url
+        settings = {"-F": self.settings["ssh_config"], "-l": url.user, "-p": url.port}
+        # The first two would break the stream. Forwardings are for the user's own sessions.
+        overrides = ["RequestTTY=no", "RemoteCommand=none", "ClearAllForwardings=yes", "ForwardX11=no"]
+        overrides += [] if may_prompt else ["BatchMode=yes"]
+        return [
+            "ssh",
+            *(f"{flag}{value}" for flag, value in settings.items() if value),
+            *(f"-o{override}" for override in overrides),
+            "--",
+            url.host or "",
+            "exec /bin/sh",
+        ]
+
+    def _failure(self, said: str) -> Error:
+        lines = [line.strip() for line in said.splitlines() if line.strip(" @\r")]
+        words = " ".join(lines[-3:]).rstrip(".") or "no answer came in time"
+        host = self.url.host
+        if re.search(_REJECTED, said):
+            return AuthenticationFailed(f"Cannot log in to {host}: {words}. Get `ssh {host}` to work, then try again.")
+        if re.search(_MISCONFIGURED, said):
+            return NoSuccess(f"Cannot run ssh: {words}. Install OpenSSH or mend its configuration.")
+        return TryLater(f"Cannot reach {host}: {words}. Check the name and the network with `ssh {host}`.")

@@ -1,0 +1,44 @@
+"""What Slurm's complaints mean."""
+
+import re
+
+import anyjob
+from anyjob.adaptor import Result
+
+_MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
+    (
+        r"MaxSubmitJob|GrpSubmitJobs|temporarily unable to accept job|Resource temporarily unavailable|queue full",
+        anyjob.QueueFull,
+        "",
+    ),
+    (
+        r"Unable to contact|timed out|Zero Bytes|Connection re|Transport endpoint|standby mode|[Rr]ate limit|"
+        r"authentication|[Mm]unge|persistent connection|Problem talking to the database",
+        anyjob.TryLater,
+        "Slurm does not answer.",
+    ),
+    (r"[Ii]nvalid partition", anyjob.BadParameter, "`sinfo` lists the queues."),
+    (r"Invalid account", anyjob.BadParameter, "`sacctmgr show associations` lists the projects."),
+    (
+        r"[Pp]ermission denied|Invalid user id|not permitted|violates",
+        anyjob.PermissionDenied,
+        "Ask the site.",
+    ),
+    (
+        r"[Ii]nvalid|unrecognized option|can ?not be satisfied|not available|More processors|exceeds",
+        anyjob.BadParameter,
+        "Ask for what the site has; `sinfo` shows that.",
+    ),
+    (r"no longer pending|not pending|pending execution|not running|already", anyjob.IncorrectState, ""),
+]
+
+
+def refusal(result: Result) -> anyjob.Error:
+    """Slurm exits 1 for nearly everything, so only the words tell an outage from a mistake."""
+    words = result.complaint.rstrip(".")
+    if result.status is None:
+        return anyjob.TryLater(f"Slurm does not answer: {words}.")
+    for pattern, kind, advice in _MEANINGS:
+        if re.search(pattern, words):
+            return kind(f"{words}. {advice}".strip())
+    return anyjob.NoSuccess(f"{words}.")

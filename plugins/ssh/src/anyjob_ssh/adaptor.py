@@ -1,0 +1,11 @@
+"""ssh:// is the local adaptor on the SSH transport."""
+
+from anyjob_local import LocalAdaptor
+
+
+class SSHAdaptor(LocalAdaptor):
+    """Plain processes on another machine."""
+
+    contract = 1
+    default_transport = "ssh"
+    takes_transport = False
