@@ -97,7 +97,7 @@ def _load(group: str, name: str, hooks: type, base: type[Kind]) -> type[Kind]:
 def _requirement(plugin: Plugin) -> str:
     extras = plugin.distribution.metadata.get_all("Provides-Extra") or []
     fitting = [extra for extra in extras if extra in re.split(r"[._:]", plugin.point.value)] or {"all"} & {*extras}
-    return plugin.distribution.name + "".join(f"[{extra}]" for extra in list(fitting)[-1:])
+    return str(plugin.distribution.name) + "".join(f"[{extra}]" for extra in list(fitting)[-1:])
 
 
 def _verify(found: Any, base: type) -> None:

@@ -7,9 +7,11 @@ def target():
     return Target("acme://localhost")
 """
 
+import pkgutil
+
 import pytest
 
-pytest.register_assert_rewrite("anyjob.conformance")
+pytest.register_assert_rewrite(*(f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)))
 
 from anyjob.conformance._bulk import TestBulkWork  # noqa: E402
 from anyjob.conformance._control import TestControl  # noqa: E402

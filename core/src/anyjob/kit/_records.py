@@ -106,7 +106,7 @@ class Inbox:
                     status, cpu, flags = details
                     used = float(cpu) if cpu else None
                     new = new._replace(finished=int(when), status=int(status), cpu_seconds=used, flags=flags)
-                if new != old:
+                if new != old or event == "quit":
                     self.records[token] = new
                     self.hints.append(Hint(token, event != "start", attempt or max(old.attempt, 1)))
 

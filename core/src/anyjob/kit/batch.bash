@@ -8,6 +8,8 @@ anyjob_record() {
     : >|"$anyjob_spool/inbox/$anyjob_token,$anyjob_attempt,$1,$(command -p date +%s),$2"
 }
 
+anyjob_gave_up() { anyjob_record quit; }
+
 anyjob_output() {
     local why
     { [ -d "${1%/*}/" ] || why=$(command -p mkdir -p -- "${1%/*}" 2>&1); } && why=$({ : >>"$1"; } 2>&1) ||
@@ -31,12 +33,28 @@ anyjob_enter() {
     anyjob_record start
 }
 
-# A shell cannot tell `exit 137` from SIGKILL. Perl, where there is one, sees the real wait status.
+# A shell cannot tell `exit 137` from SIGKILL; Perl, where there is one, sees the real wait status.
+# It also adopts the job's orphans (PR_SET_CHILD_SUBREAPER), which a scheduler without cgroups
+# would lose sight of. After SIGTERM, which may reach the program first, it stays until they have gone.
+case $MACHTYPE in
+x86_64-*linux*) anyjob_prctl=157 ;;
+aarch64-*linux* | riscv64-*linux*) anyjob_prctl=167 ;;
+powerpc64*linux*) anyjob_prctl=171 ;;
+*) anyjob_prctl=0 ;;
+esac
 anyjob_waiter='
     open my $report, ">&=", 9; delete $ENV{PERL_BADLANG};
-    $SIG{$_} = sub {} for qw(HUP ABRT ALRM TERM USR1 USR2 XCPU);
-    system {$ARGV[0]} @ARGV; my @times = times;
-    print $report $? < 0 ? "-$!" : "$?,", $? < 0 ? "" : $times[2] + $times[3]'
+    my ($prctl, $stopping, $child, $status) = shift;
+    syscall $prctl, 36, 1, 0, 0, 0 if $prctl;
+    $SIG{$_} = sub {} for qw(HUP INT QUIT ABRT ALRM USR1 USR2 XCPU);
+    $SIG{TERM} = sub { $stopping = 1 };
+    my $program = fork;
+    if (!$program) { exec {$ARGV[0]} @ARGV if defined $program; print $report "$!;"; exit }
+    1 while ($child = wait) > 0 && $child != $program; $status = $?;
+    1 while ($child = waitpid -1, 1) > 0;
+    sleep 1 if !$child && !$stopping;
+    1 while $stopping && wait > 0;
+    my @times = times; print $report "$status,", $times[2] + $times[3]'
 
 anyjob_run() {
     anyjob_flags=
@@ -44,18 +62,20 @@ anyjob_run() {
     trap : HUP INT QUIT ABRT ALRM USR1 USR2 XCPU
     trap 'anyjob_flags=t' TERM
     if [ -x /usr/bin/perl ]; then
-        { anyjob_result=$(PERL_BADLANG=0 exec /usr/bin/perl -e "$anyjob_waiter" -- "$@" 9>&1 1>&8 8>&-); } 8>&1
+        {
+            anyjob_result=$(PERL_BADLANG=0 exec /usr/bin/perl -e "$anyjob_waiter" $anyjob_prctl "$@" 9>&1 1>&8 8>&-)
+        } 8>&1
     else
         (exec -- "$@")
         anyjob_result=$(($? * 256)),
     fi
-    case $anyjob_result in -*) anyjob_fail "cannot run $1: ${anyjob_result#-}" ;; esac
+    case $anyjob_result in *\;*) anyjob_fail "cannot run $1: ${anyjob_result%;*}" ;; esac
     trap - EXIT
     exec >/dev/null 2>&1
     [ -n "$anyjob_result" ] || kill -s KILL $$
     [ ! -s "$anyjob_out" ] || anyjob_flags+=o
     [ ! -s "$anyjob_err" ] || anyjob_flags+=e
-    anyjob_record end "$result,$anyjob_flags"
+    anyjob_record end "$anyjob_result,$anyjob_flags"
     # Cluster homes have inode quotas.
     for anyjob_file in "$anyjob_spool/$anyjob_token".{out,err}; do
         [ -s "$anyjob_file" ] || [ ! -e "$anyjob_file" ] || command -p rm -f -- "$anyjob_file"

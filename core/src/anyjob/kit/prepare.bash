@@ -2,10 +2,12 @@
 anyjob_fail() {
     trap - EXIT ERR
     printf 'anyjob: %s: %s\n' "${2:-start failure}" "$1" >>"$anyjob_log"
+    anyjob_gave_up
     exit 127
 }
+anyjob_gave_up() { :; }
 trap 'anyjob_fail "the script ended before the program was started"' EXIT
-trap 'trap - EXIT; exit 143' TERM
+trap 'trap - EXIT; anyjob_gave_up; exit 143' TERM
 
 anyjob_begin_setup() {
     # `module` is a shell function, which not every path to here passes on.
