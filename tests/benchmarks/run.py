@@ -42,8 +42,19 @@ ROWS = [
         1000,
         {"submitit_accept": 2, "psij_accept": 100, "bare_accept": None},
     ),
-    Row("Slurm accepts a loop of 300 submits", "anyjob_accept_loop", 300, {"psij_accept": None, "bare_accept_loop": None}),
-    Row("From a Slurm job's end to wait returning", "anyjob_notice", 12, {"submitit_notice": 2.5, "psij_notice": None}, 1),
+    Row(
+        "Slurm accepts a loop of 300 submits",
+        "anyjob_accept_loop",
+        300,
+        {"psij_accept": None, "bare_accept_loop": None},
+    ),
+    Row(
+        "From a Slurm job's end to wait returning",
+        "anyjob_notice",
+        12,
+        {"submitit_notice": 2.5, "psij_notice": None},
+        1,
+    ),
     Row("The command `anyjob run -- true`", "anyjob_command", 1, {"psij_import": None}, 15),
 ]
 LOADS = [

@@ -36,7 +36,7 @@ anyjob_enter() {
 # A shell cannot tell `exit 137` from SIGKILL; Perl, where there is one, sees the real wait status.
 # It also adopts the job's orphans (PR_SET_CHILD_SUBREAPER), which a scheduler without cgroups
 # would lose sight of. After SIGTERM, which may reach the program first, it stays until they have gone.
-case $MACHTYPE in
+case ${BASH_VERSINFO[5]} in
 x86_64-*linux*) anyjob_prctl=157 ;;
 aarch64-*linux* | riscv64-*linux*) anyjob_prctl=167 ;;
 powerpc64*linux*) anyjob_prctl=171 ;;

@@ -1,0 +1,103 @@
+import os
+import signal
+import sys
+
+import pytest
+from helpers import TRUE, alive, shell, until
+
+import anyjob
+from anyjob import Cause, JobDescription, Phase, State
+from anyjob_local.host import tree
+
+
+@pytest.fixture
+def local():
+    with anyjob.Service(cancel_on_exit=True, poll_interval="1s") as service:
+        yield service
+
+
+def printed(job):
+    return until(job.stdout).split()
+
+
+def ended(job):
+    assert job.wait(60)
+    return job
+
+
+def test_each_job_gets_the_clients_variables_and_directory_of_the_moment(local, monkeypatch, tmp_path):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "64")
+    monkeypatch.setenv("odd.name", "kept")
+    for value in "1", "2":
+        monkeypatch.setenv("VALUE", value)
+        (tmp_path / value).mkdir()
+        monkeypatch.chdir(tmp_path / value)
+        lines = ended(local.submit(JobDescription("env"))).stdout().splitlines()
+        assert {f"VALUE={value}", f"PWD={tmp_path / value}", "odd.name=kept"} <= set(lines)
+        assert "SLURM_CPUS_PER_TASK=64" not in lines
+
+
+def test_bulk_work_runs_a_job_on_each_core(local):
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    jobs = local.submit_many([shell("sleep 300")] * (cores + 2))
+    until(lambda: sum(job.info.phase is Phase.EXECUTING for job in jobs) == cores)
+    assert [job.refresh().phase for job in jobs[cores:]] == [Phase.QUEUED] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setsid and /proc")
+def test_cancel_finds_daemons_and_processes_without_our_variables(local):
+    job = local.submit(
+        shell("echo $(setsid sh -c 'sleep 300 >/dev/null & echo $!') $(env -i /bin/sleep 300 >&2 & echo $!); sleep 300")
+    )
+    strays = printed(job)
+    assert [alive(pid) for pid in strays] == [True, True]
+    job.cancel()
+    assert ended(job).state is State.CANCELED
+    assert [alive(pid) for pid in strays] == [False, False]
+
+
+def test_the_tree_can_be_read_from_ps_as_on_a_system_without_proc(local):
+    job = local.submit(shell("sleep 300 & echo $$ $!; wait"))
+    leader, child = map(int, printed(job))
+    assert {process.pid for process in tree.Snapshot(tree._from_ps()).family("none", leader, [])} == {leader, child}
+
+
+def test_a_job_whose_runner_is_killed_is_not_called_done(local):
+    running, queued = local.submit_many([shell("echo $PPID $$; exec sleep 300")] * 2, slot_limit=1)
+    runner, program = map(int, printed(running))
+    os.kill(runner, signal.SIGKILL)
+    assert ended(queued).info.cause is Cause.UNDETERMINED
+    until(lambda: running.state_detail == "Process:ORPHANED")
+    assert ended(local.submit(TRUE)).state is State.DONE
+    running.cancel()
+    assert (ended(running).state, alive(program)) == (State.CANCELED, False)
+
+
+def test_a_job_that_kills_its_own_group_harms_no_other(local):
+    jobs = local.submit_many([shell("kill -9 0"), TRUE], slot_limit=1)
+    assert [ended(job).info.signal for job in jobs] == [9, None]
+
+
+def test_the_runner_goes_once_its_client_and_jobs_have(local):
+    (runner,) = printed(ended(local.submit(shell("echo $PPID"))))
+    local.close()
+    until(lambda: not alive(runner))
+
+
+def test_usage_is_reported(local):
+    info = ended(local.submit(JobDescription(sys.executable, arguments=["-c", "b'x' * (200 << 20)"]))).info
+    assert info.peak_memory > 200 << 20
+    assert info.cpu_time
+    assert info.started <= info.finished
+    assert info.machines == (os.uname().nodename,)
+
+
+def test_a_waiting_job_does_not_show_an_old_files_text(local, tmp_path):
+    (tmp_path / "out").write_text("old")
+    jobs = local.submit_many([shell("sleep 300"), TRUE.replace(output=tmp_path / "out")], slot_limit=1)
+    assert jobs[1].stdout() == ""
+
+
+def test_a_missing_python_says_what_to_do():
+    with anyjob.Service(python="/no/python") as service, pytest.raises(anyjob.NoSuccess, match="option `python`"):
+        service.submit(TRUE)

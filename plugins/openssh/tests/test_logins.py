@@ -1,0 +1,91 @@
+"""On the test bed's sshd."""
+
+import os
+import re
+import socket
+from pathlib import Path
+
+import pytest
+from helpers import command_line, shell, until
+
+import anyjob
+from anyjob.adaptor import Command, ServiceURL
+from anyjob.conformance import setting
+from anyjob_openssh import OpenSSH
+
+pytestmark = pytest.mark.live
+
+
+@pytest.fixture
+def config(tmp_path):
+    """The test bed's configuration, with these lines taking precedence."""
+
+    def config(*lines, edit=str):
+        (tmp_path / "config").write_text("\n".join([*lines, edit(Path(setting("TESTBED_SSH_CONFIG")).read_text())]))
+        return os.fspath(tmp_path / "config")
+
+    return config
+
+
+@pytest.fixture
+def transport(config):
+    transport = OpenSSH(ServiceURL.parse("ssh://testbed-fish"), {"ssh_config": config()})
+    yield transport
+    transport.close()
+
+
+def test_an_unknown_host_key_is_refused(config):
+    with pytest.raises(anyjob.AuthenticationFailed, match="Host key verification failed"):
+        anyjob.Service("ssh://testbed", ssh_config=config("UserKnownHostsFile /dev/null"))
+
+
+def test_a_rejected_key_is_an_authentication_failure(config):
+    keyless = config(edit=lambda text: re.sub("IdentityFile .*", "IdentityFile /no/key", text))
+    with pytest.raises(anyjob.AuthenticationFailed, match=r"Permission denied.*`ssh testbed`"):
+        anyjob.Service("ssh://testbed", ssh_config=keyless)
+
+
+def test_an_unreachable_host_gets_one_line(config):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        done = command_line("run", f"--on=ssh://testbed:{unused.getsockname()[1]}", f"-Ossh_config={config()}", "true")
+    assert re.fullmatch(r"anyjob: Cannot reach testbed: .*Connection refused.*`ssh testbed`\.\n", done.stderr)
+
+
+def test_a_jump_host_and_a_forced_terminal_in_the_config_just_work(config):
+    lines = "Host testbed-zsh", "ProxyJump testbed", "RequestTTY force", "RemoteCommand false"
+    done = command_line("run", "--on=ssh://testbed-zsh", f"-Ossh_config={config(*lines)}", "sh", "-c", "id -un; pwd")
+    assert (done.stdout, done.stderr) == ("anyjob-zsh\n/home/anyjob-zsh\n", "")
+
+
+def test_jobs_get_the_login_environment_and_not_the_clients(config, monkeypatch):
+    monkeypatch.setenv("ONLY_HERE", "1")
+    done = command_line("run", "--on=ssh://testbed-bash", f"-Ossh_config={config()}", "env")
+    assert "TESTBED_PROFILE=read" in done.stdout.splitlines()
+    assert "ONLY_HERE" not in done.stdout
+
+
+def test_a_hung_command_is_ended_without_a_new_login(transport):
+    shell_id = Command(["sh", "-c", "echo $SSH_CONNECTION"])
+    before, hung, after = transport.run([shell_id, Command(["sleep", "300"], timeout=0.1), shell_id])
+    assert (hung.status, after) == (None, before)
+
+
+def test_files(transport):
+    directory = transport.run([Command(["mktemp", "-d"])])[0].text.strip() + "/it's"
+    transport.make_directory(directory)
+    transport.append(f"{directory}/a", b"one\n")
+    transport.append(f"{directory}/a", b"\xfftwo")
+    assert transport.read([f"{directory}/a", f"{directory}/b"], 3, 4) == [b"\n\xfftw", None]
+    assert transport.names(directory) == ["a"]
+    transport.remove(directory, ["a", "b"])
+    assert transport.names(directory) == transport.names(f"{directory}/none") == []
+
+
+def test_tracking_resumes_after_the_connection_is_cut(config):
+    with anyjob.Service("ssh://testbed", ssh_config=config()) as service:
+        job = service.submit(shell("echo started; sleep 2; exit 6"))
+        until(job.stdout)
+        service._engine.backend.adaptor.transport._shell._process.kill()
+        assert job.wait(60)
+    assert job.exit_code == 6

@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+import time
+
+from anyjob import JobDescription
+
+TRUE = JobDescription("true")
+
+
+def shell(script, *arguments, **fields):
+    return JobDescription("/bin/sh", arguments=["-c", script, "sh", *arguments], **fields)
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return result
+
+
+def python(program, *arguments, **options):
+    """Runs a program in another process, and returns the finished process."""
+    command = [sys.executable, "-c", program, *map(os.fspath, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=150, **options)
+
+
+def command_line(*arguments, **options):
+    command = [sys.executable, "-m", "anyjob", *map(os.fspath, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=150, **options)
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def put_on_path(monkeypatch, directory, **scripts):
+    """Puts shell scripts in front of the real commands of these names."""
+    directory = directory / "bin"
+    directory.mkdir(exist_ok=True)
+    for name, script in scripts.items():
+        (directory / name).write_text(f"#!/bin/sh\n{script}\n")
+        (directory / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
