@@ -4,12 +4,23 @@ import sys
 import time
 
 from anyjob import JobDescription
+from anyjob.conformance import setting
 
 TRUE = JobDescription("true")
 
 
 def shell(script, *arguments, **fields):
     return JobDescription("/bin/sh", arguments=["-c", script, "sh", *arguments], **fields)
+
+
+def mpi_program(**fields):
+    variables = {"LD_PRELOAD": setting("TESTBED_LOOPBACK_PRELOAD"), "UCX_TLS": "posix,self", "HYDRA_IFACE": "lo"}
+    return JobDescription(setting("TESTBED_MPI_PROGRAM"), category="mpi", environment=variables, **fields)
+
+
+def ended(job):
+    assert job.wait(150), job
+    return job
 
 
 def until(condition, seconds=60):

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from anyjob._model.errors import SubmissionInDoubt as SubmissionInDoubt
     from anyjob._model.errors import TryLater as TryLater
     from anyjob._model.info import JobInfo as JobInfo
+    from anyjob._model.site import NO_LIMIT as NO_LIMIT
+    from anyjob._model.site import Machine as Machine
+    from anyjob._model.site import Queue as Queue
+    from anyjob._model.site import Reservation as Reservation
     from anyjob._model.states import TRANSITIONS as TRANSITIONS
     from anyjob._model.states import Cause as Cause
     from anyjob._model.states import Phase as Phase
@@ -48,6 +52,7 @@ _NAMES = {
     "_model.errors": "AuthenticationFailed BadParameter DoesNotExist Error IncorrectState IncorrectURL"
     " JobFailed NoSuccess NotSupported PermissionDenied QueueFull SubmissionInDoubt TryLater",
     "_model.info": "JobInfo",
+    "_model.site": "NO_LIMIT Machine Queue Reservation",
     "_model.states": "TRANSITIONS Cause Phase State StateDetail",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -3,4 +3,4 @@ from anyjob.conformance import *
 
 @pytest.fixture
 def target():
-    return Target("local://")
+    return Target("local://", shortest_limit="1s")

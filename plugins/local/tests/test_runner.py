@@ -3,7 +3,7 @@ import signal
 import sys
 
 import pytest
-from helpers import TRUE, alive, shell, until
+from helpers import TRUE, alive, ended, mpi_program, shell, until
 
 import anyjob
 from anyjob import Cause, JobDescription, Phase, State
@@ -18,11 +18,6 @@ def local():
 
 def printed(job):
     return until(job.stdout).split()
-
-
-def ended(job):
-    assert job.wait(60)
-    return job
 
 
 def test_each_job_gets_the_clients_variables_and_directory_of_the_moment(local, monkeypatch, tmp_path):
@@ -101,3 +96,39 @@ def test_a_waiting_job_does_not_show_an_old_files_text(local, tmp_path):
 def test_a_missing_python_says_what_to_do():
     with anyjob.Service(python="/no/python") as service, pytest.raises(anyjob.NoSuccess, match="option `python`"):
         service.submit(TRUE)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("processes", [3, (3, 3 + os.cpu_count())])
+def test_a_real_mpi_program(local, processes):
+    job = ended(local.submit(mpi_program(processes=processes)))
+    size = 3 if processes == 3 else max(3, len(os.sched_getaffinity(0)))
+    assert set(job.stdout().split()) == {f"{rank}/{size}/{sum(range(size))}" for rank in range(size)}
+
+
+def test_priority_is_a_nice_value(local):
+    job = local.submit(shell("until [ $(nice) = 19 ]; do sleep 0.1; done", priority=-18))
+    job.alter(priority=-19)
+    assert (ended(job).state, job.info.priority) == (State.DONE, -19)
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may")
+def test_only_root_raises_the_priority(local):
+    with pytest.raises(anyjob.PermissionDenied, match="only root"):
+        local.submit(TRUE.replace(priority=1))
+
+
+def test_time_spent_suspended_does_not_count(local):
+    job = local.submit(shell("sleep 300", wall_time="3s"))
+    job.suspend()
+    assert job.wait(3.5) is False
+    job.resume()
+    assert ended(job).info.cause is Cause.TIME_LIMIT
+
+
+def test_a_failure_runs_down_a_long_chain(local):
+    jobs = [local.submit(TRUE.replace(hold=True))]
+    for _ in range(1200):
+        jobs.append(local.submit(TRUE.replace(after=jobs[-1])))
+    jobs[0].cancel()
+    assert {ended(job).info.cause for job in jobs[1:]} == {Cause.DEPENDENCY}

@@ -6,7 +6,7 @@ import subprocess
 from datetime import timedelta
 
 import pytest
-from helpers import TRUE, command_line, put_on_path, shell, until
+from helpers import TRUE, command_line, ended, shell, until
 
 import anyjob
 from anyjob import Cause, State
@@ -14,24 +14,6 @@ from anyjob.conformance import setting
 
 pytestmark = pytest.mark.live
 FORGETFUL = "exit 0"
-
-
-@pytest.fixture
-def slurm(tmp_path, monkeypatch):
-    setting("TESTBED_SLURM")
-    monkeypatch.chdir(tmp_path)
-    with anyjob.Service("slurm://", cancel_on_exit=True, poll_interval="3s", absence_grace="3s") as service:
-        yield service
-
-
-@pytest.fixture
-def wrap(monkeypatch, tmp_path):
-    return lambda **scripts: put_on_path(monkeypatch, tmp_path, **scripts)
-
-
-def ended(job):
-    assert job.wait(150), job
-    return job
 
 
 def squeue(job, field):

@@ -8,6 +8,7 @@ from anyjob._model.errors import Error
 from anyjob._model.table import StateTable
 from anyjob._model.values import EMPTY
 from anyjob._runtime import discovery
+from anyjob._runtime.backend import supported_fields
 
 
 class AdaptorInfo(NamedTuple):
@@ -42,6 +43,6 @@ def _describe(scheme: str) -> AdaptorInfo:
         states=kind.states(),
         transports=tuple(sorted(discovery.installed(discovery.TRANSPORTS))) if kind.takes_transport else (),
         capabilities=kind.capabilities(),
-        fields=kind.fields | {"executable"},
+        fields=supported_fields(kind),
         options={name: option.help for name, option in kind.options.items()},
     )

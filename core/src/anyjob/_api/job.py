@@ -1,11 +1,15 @@
 """One job."""
 
 import inspect
+import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
 from functools import partial
 from typing import Any, get_args
 
+from anyjob._api.arguments import alterations, signal_name
 from anyjob._model.address import join_id
 from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription
@@ -66,10 +70,9 @@ class Job:
 
     def run(self) -> None:
         """Submit a job made by `Service.create_job`."""
-        with self._engine.lock:
-            if self._entry.group is not None or self.state is not State.NEW:
-                raise IncorrectState("A job can be run only once. Create another from its description.")
-            submitting.submit(self._engine, [self._entry], bulk=False, uniform=True)
+        if self.state is not State.NEW:
+            raise IncorrectState("A job can be run only once. Use rerun.")
+        submitting.submit(self._engine, [self._entry], bulk=False)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the job ended within `timeout` seconds. Running out of time leaves the job alone."""
@@ -79,7 +82,7 @@ class Job:
         """Wait for the end, and raise `JobFailed` unless the job is done."""
         self.wait()
         if self.state is not State.DONE:
-            raise about([self], JobFailed(f"The job {self.id or ''} {self.info.summary}".replace("  ", " ", 1)))
+            raise about([self], JobFailed(f"{self.id or 'The job'} {self.info.summary}"))
 
     def refresh(self) -> JobInfo:
         """Ask the back end now, within its polling allowance. Raises `TryLater` if it does not answer."""
@@ -140,10 +143,45 @@ class Job:
     def resume(self) -> None:
         control(controls.RESUME, [self], strict=True)
 
+    def hold(self) -> None:
+        """Keep a waiting job from starting."""
+        control(controls.HOLD, [self], strict=True)
+
+    def release(self) -> None:
+        control(controls.RELEASE, [self], strict=True)
+
+    def signal(self, signal: int | str) -> None:
+        """Send `signal.SIGUSR1`, or "USR1", to all of the job's processes."""
+        control(controls.SIGNAL, [self], signal_name(signal), strict=True)
+
+    def alter(
+        self, *, priority: int | None = None, queue: str | None = None, wall_time: timedelta | str | None = None
+    ) -> None:
+        """Change a live job. `info` then shows what was granted."""
+        changes = alterations(self._engine, priority=priority, queue=queue, wall_time=wall_time)
+        control(controls.ALTER, [self], changes, strict=True)
+
+    def requeue(self) -> None:
+        """Stop a running job and queue it again: the same job, with one more attempt."""
+        control(controls.REQUEUE, [self], strict=True)
+
+    def rerun(self, **changes: Any) -> "Job":
+        """A new job like this one, which must have ended, with these fields changed. A task keeps its index."""
+        (entry,) = submitting.submit_again(self._engine, [self._entry], changes).entries.values()
+        return Job(self._engine, entry)
+
+    def fetch(self, directory: str | os.PathLike[str] = ".") -> None:
+        """Copy the `stage_out` files again, with their destinations taken relative to `directory`."""
+        self._engine.backend.require(Capability.STAGING, "stage files")
+        if self._entry.token is None or self._entry.native_id is None:
+            raise IncorrectState("The job has no files to fetch: it has not been sent from this store.")
+        with self._engine.calling():
+            deque(self._engine.backend.steps("stage_out", self._entry.ref(), os.path.abspath(directory)), maxlen=0)
+
     def _read(self, stream: Stream, offset: int) -> Iterator[bytes]:
         self._engine.backend.require(Capability.OUTPUT, "read a job's output")
         patience = waiting.deadline_in(self._engine.backend.pace.absence)
-        while self._entry.native_id is not None:
+        while self._entry.native_id is not None and (self._entry.token or not self._entry.group):
             with self._engine.calling():
                 data = self._engine.backend.call("read_output", self._entry.ref(), stream, offset)
             if data == b"":

@@ -1,7 +1,6 @@
 """Finds a job again by its id, in any process."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anyjob._model.address import ServiceURL, join_id
@@ -9,8 +8,9 @@ from anyjob._model.errors import DoesNotExist, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State
 from anyjob._runtime.engine import Engine
-from anyjob._runtime.entries import Entry
+from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.history import History
+from anyjob._runtime.keys import is_gone
 from anyjob._runtime.store import Store
 from anyjob._runtime.tracking import Track
 from anyjob.adaptor import Absent, JobRef, Unreachable
@@ -32,29 +32,45 @@ def engine_for(url: ServiceURL, native_id: str, given: Mapping[str, Any]) -> Eng
 
 def attach(engine: Engine, native_id: str) -> Entry:
     with engine.lock:
-        engine.ledger.journal.try_flush()
-        owner = engine.ledger.history.owner(native_id)
-        known = owner is not None and owner[0] in engine.ledger.groups
-        group = engine.ledger.load(owner[0]) if owner else None
-        if group and known and group.entries[owner[1]].native_id is None:  # type: ignore[index]
-            engine.ledger.catch_up([group])
-    if group is None or owner is None:
+        loads = engine.ledger.loads
+        entry = engine.ledger.find(native_id)
+        fresh = engine.ledger.loads > loads
+    if entry is None:
         return _attach_foreign(engine, native_id)
-    entry = group.entries[owner[1]]
-    if not known:
-        try:
-            engine.refresh([entry], patient=False)
-        except TryLater as error:
-            with engine.lock:
-                engine.poller.surveyor.apply([entry], [Unreachable(str(error))])
+    if entry.group and fresh:
+        update(engine, [entry.group])
     return entry
+
+
+def attach_array(engine: Engine, name: str) -> Group:
+    with engine.lock:
+        engine.ledger.journal.try_flush()
+        group = engine.ledger.load(name)
+        if group is None or not group.bulk:
+            raise DoesNotExist(f"There is no array {join_id(engine.url, name)} in {engine.backend.store.root}.")
+        engine.ledger.catch_up([group])
+    update(engine, [group])
+    return group
+
+
+def update(engine: Engine, groups: Sequence[Group]) -> None:
+    """Bring submissions from the store up to date. In an outage their jobs are merely stale."""
+    entries = [entry for group in groups for entry in group.entries.values() if not entry.final]
+    try:
+        for group in dict.fromkeys(entry.group for entry in entries if entry.token and entry.native_id is None):
+            if group and (group.key is not None or is_gone(group.sender, group.created.timestamp())):
+                with engine.calling():
+                    engine.sender.settle(group)
+        engine.refresh(entries, patient=False)
+    except TryLater as error:
+        with engine.lock:
+            sent = [entry for entry in entries if entry.native_id is not None]
+            engine.poller.surveyor.apply(sent, [Unreachable(str(error))] * len(sent))
 
 
 def _attach_foreign(engine: Engine, native_id: str) -> Entry:
     """A job that the store does not know: submitted by other means, or from another machine."""
     with engine.calling():
-        with suppress(KeyError):
-            return engine.ledger.live[native_id]
         (report,) = engine.backend.call_each("status", [JobRef(native_id)])
         if isinstance(report, Unreachable):
             raise TryLater(report.reason)

@@ -1,21 +1,28 @@
 """Makes, opens and closes one service's adaptor, and shields the core from its mistakes."""
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from anyjob._model.address import ServiceURL
 from anyjob._model.capability import Capability
+from anyjob._model.description import JobDescription
 from anyjob._model.errors import AuthenticationFailed, Error, IncorrectURL, NoSuccess, NotSupported
 from anyjob._runtime import discovery, options
+from anyjob._runtime.keys import Key
+from anyjob._runtime.site import Site
 from anyjob._runtime.store import Store
 from anyjob.adaptor import Adaptor, Context
-
-T = TypeVar("T")
 
 
 class AdaptorFault(NoSuccess):
     """The adaptor broke the contract, so nothing is known of what the call did."""
+
+
+def supported_fields(kind: type[Adaptor]) -> frozenset[str]:
+    """The core turns a category into an ordinary command, unless the adaptor says that it knows better."""
+    return kind.fields | {"executable"} | ({"category"} if "arguments" in kind.fields else set())
 
 
 class Backend:
@@ -38,6 +45,8 @@ class Backend:
             absence=options.seconds(self.options, "absence_grace", self.kind.pace.absence),
         )
         self.capabilities = self.kind.capabilities()
+        self.fields = supported_fields(self.kind)
+        self.site = Site(url)
         self.store = Store()
         self.rejection: AuthenticationFailed | None = None
         self.opened = False
@@ -49,8 +58,14 @@ class Backend:
         if self._adaptor is None:
             transport = self._transport(self.url, self.options) if self._transport else None
             directory = self.store.directory("adaptors", self.url.scheme)
-            self._adaptor = self.kind(Context(self.url, self.options, directory, transport))
+            self._adaptor = self.kind(Context(self.url, self.options, directory, self.pace, transport))
         return self._adaptor
+
+    def launched(self, description: JobDescription) -> JobDescription:
+        return description if "category" in self.kind.fields else self.site.launched(description)
+
+    def key(self, key: str) -> Key:
+        return Key(self.store.keys(self.url), key)
 
     def require(self, capability: Capability, wish: str) -> None:
         if capability not in self.capabilities:
@@ -76,8 +91,18 @@ class Backend:
         self._adaptor, self.opened = None, False
 
     def call(self, method: str, *arguments: Any) -> Any:
-        try:
+        with self._shielded(method):
             return getattr(self.adaptor, method)(*arguments)
+
+    def steps(self, method: str, *arguments: Any) -> Iterator[None]:
+        """Like `call`, for a method that is a generator."""
+        with self._shielded(method):
+            yield from getattr(self.adaptor, method)(*arguments)
+
+    @contextmanager
+    def _shielded(self, method: str) -> Iterator[None]:
+        try:
+            yield
         except AuthenticationFailed as error:
             self.rejection = error
             raise

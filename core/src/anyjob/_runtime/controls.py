@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from anyjob._model.capability import Capability
@@ -10,7 +11,7 @@ from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
 from anyjob._runtime import waiting
 from anyjob._runtime.engine import Engine
-from anyjob._runtime.entries import Entry
+from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.tracking import Track
 
 Refused = dict[Entry, Error]
@@ -22,47 +23,85 @@ class Control(NamedTuple):
     method: str
     capability: Capability
     fits: Callable[[JobInfo], bool]
-    done: Callable[[JobInfo, JobInfo], bool]
-    """From the status before and the status now: has the call shown its effect?"""
+    done: Callable[[JobInfo, JobInfo], bool] | None = None
+    """From the status before and the status now: has the call shown its effect? None if it shows none."""
 
 
-SUSPEND = Control(
-    "suspend",
-    Capability.SUSPEND,
-    fits=lambda info: info.phase is Phase.EXECUTING,
-    done=lambda _, now: now.state is State.SUSPENDED,
-)
-RESUME = Control(
-    "resume",
-    Capability.SUSPEND,
-    fits=lambda info: info.state is State.SUSPENDED,
-    done=lambda _, now: now.state is not State.SUSPENDED,
-)
+def _waits(info: JobInfo) -> bool:
+    return info.phase in (Phase.QUEUED, Phase.HELD)
+
+
+def _executes(info: JobInfo) -> bool:
+    return info.phase is Phase.EXECUTING
+
+
+def _is_suspended(info: JobInfo) -> bool:
+    return info.state is State.SUSPENDED
+
+
+def _is_held(info: JobInfo) -> bool:
+    return info.phase is Phase.HELD
+
+
+def _has_started(info: JobInfo) -> bool:
+    return _executes(info) or _is_suspended(info)
+
+
+SUSPEND = Control("suspend", Capability.SUSPEND, _executes, lambda _, now: _is_suspended(now))
+RESUME = Control("resume", Capability.SUSPEND, _is_suspended, lambda _, now: not _is_suspended(now))
+HOLD = Control("hold", Capability.HOLD, _waits, lambda _, now: now.phase is not Phase.QUEUED)
+RELEASE = Control("release", Capability.HOLD, _is_held, lambda _, now: not _is_held(now))
+SIGNAL = Control("signal", Capability.SIGNAL, _has_started)
+ALTER = Control("alter", Capability.ALTER, lambda info: _waits(info) or _has_started(info), lambda *_: True)
+REQUEUE = Control("requeue", Capability.REQUEUE, _has_started, lambda was, now: now.attempts > was.attempts)
 
 
 def apply(engine: Engine, control: Control, entries: Sequence[Entry], *arguments: Any, strict: bool) -> Refused:
     """Acts on the jobs whose state fits, and waits a while for the effect. If `strict`, all must fit."""
     engine.backend.require(control.capability, f"{control.method} jobs")
-    if not all(control.fits(entry.track.info) for entry in entries):
+    # A job that seems to wait may have started since, and some back ends kill a running job that is held.
+    if control is HOLD or not all(control.fits(entry.track.info) for entry in entries):
         engine.refresh(entries)
     before = {e: e.track.info for e in entries if e.native_id is not None and control.fits(e.track.info)}
     if strict and (unfit := next((entry for entry in entries if entry not in before), None)):
         raise IncorrectState(f"Cannot {control.method} a job that is {unfit.track.info.summary}.")
     with engine.calling():
         refused = _call(engine, control.method, list(before), *arguments)
-        asked = [entry for entry in before if entry not in refused]
-        for entry in asked:
-            engine.poller.expect([entry], lambda now, was=before[entry]: control.done(was, now))  # type: ignore[misc]
-    engine.attend()
+        asked = [entry for entry in before if entry not in refused and control.done]
+        if control.done:
+            for entry in asked:
+                engine.poller.expect([entry], partial(control.done, before[entry]))
+    if asked:
+        engine.attend()
     deadline = time.monotonic() + _SETTLE
     for entry in asked:
-        waiting.until(lambda e=entry: e.final or control.done(before[e], e.track.info), deadline)  # type: ignore[misc]
+        waiting.until(lambda entry=entry: not engine.poller.expects(entry), deadline)  # type: ignore[misc]
+    if control is HOLD:
+        too_late = IncorrectState("It started before the hold took effect.")
+        refused |= {entry: too_late for entry in asked if strict and not _waits(entry.track.info)}
+    if control is ALTER:
+        unsent = IncorrectState("It has not been sent yet. Alter it once it has, or cancel it.")
+        refused |= {entry: unsent for entry in entries if entry.native_id is None and not entry.final}
     return refused
+
+
+def change(engine: Engine, group: Group, *, slot_limit: int | None = None, paused: bool | None = None) -> None:
+    """Change what holds for a submission as a whole."""
+    with engine.calling():
+        live = [entry.ref() for entry in group.entries.values() if entry.native_id is not None and not entry.final]
+        if slot_limit and live and Capability.SLOT_LIMIT in engine.backend.capabilities:
+            engine.backend.call("set_slot_limit", live, slot_limit)
+        group.submission = group.submission._replace(slot_limit=slot_limit or group.submission.slot_limit)
+        group.paused = group.paused if paused is None else paused
+        engine.ledger.journal.changed(group)
+        engine.ledger.journal.try_flush()
+        engine.sender.stir(group)
 
 
 def cancel(engine: Engine, entries: Sequence[Entry]) -> Refused:
     """Returns at once: a job stays live until the back end confirms."""
     with engine.lock:
+        engine.ledger.catch_up({entry.group for entry in entries if entry.group and entry.native_id is None})
         engine.ledger.commit([(entry, _WITHDRAWN) for entry in entries if entry.token is entry.native_id is None])
     if not (live := [entry for entry in entries if not entry.final]):
         return {}

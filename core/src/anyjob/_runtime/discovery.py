@@ -16,6 +16,7 @@ from anyjob.adaptor._hooks import AdaptorHooks, TransportHooks
 
 ADAPTORS = "anyjob.adaptors"
 TRANSPORTS = "anyjob.transports"
+HOOKS = "anyjob.hooks"
 Kind = TypeVar("Kind", Adaptor, Transport)
 
 

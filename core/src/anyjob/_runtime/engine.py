@@ -7,12 +7,17 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
-from anyjob._model.address import ServiceURL
+from anyjob._model.address import ServiceURL, join_id
+from anyjob._model.capability import Capability
 from anyjob._model.errors import IncorrectState, TryLater
+from anyjob._model.info import JobInfo
 from anyjob._runtime import waiting
 from anyjob._runtime.backend import Backend
+from anyjob._runtime.callbacks import courier
+from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
 from anyjob._runtime.journal import Journal
 from anyjob._runtime.ledger import Ledger
@@ -27,14 +32,16 @@ class Engine:
     def __init__(self, url: ServiceURL, options: Mapping[str, Any]) -> None:
         self.url = url
         self.backend = Backend(url, options)
-        self.ledger = Ledger(Journal(self.backend.store.journals(url), self.backend.storable_options))
+        journal = Journal(self.backend.store.journals(url), self.backend.storable_options)
+        self.ledger = Ledger(journal, tuple(partial(_tell_site, url, hook) for hook in self.backend.site.observers))
+        self.gates = Gates(url, self.ledger)
         self.closed = False
         self._begin()
         _engines.add(self)
 
     def _begin(self) -> None:
         self.lock = threading.RLock()
-        self.poller = Poller(self.backend, self.ledger)
+        self.poller = Poller(self.backend, self.ledger, self.gates)
         self.sender = Sender(self.backend, self.ledger, self.poller)
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
@@ -51,6 +58,11 @@ class Engine:
                     self._keep_tracking()
                 elif self._thread is None:
                     self.backend.close()
+
+    def ask(self, capability: Capability, wish: str, method: str, *arguments: object) -> Any:
+        self.backend.require(capability, wish)
+        with self.calling():
+            return self.backend.call(method, *arguments)
 
     def attend(self) -> None:
         """Someone is about to wait, so tracking has to run, even after `close` or a rejected login."""
@@ -100,6 +112,7 @@ class Engine:
             thread, self._thread = self._thread, None
             self._wake.set()
             self.sender.warn_of_unsent()
+            self.poller.surveyor.stager.stop()
             self.ledger.journal.try_flush()
             self.backend.close()
         waiting.notify()
@@ -140,8 +153,15 @@ class Engine:
     def _forked(self) -> None:
         """Unsent jobs stay the parent's business. The child writes a journal of its own."""
         self.backend.forget()
-        self.ledger.journal = Journal(self.ledger.journal.directory, self.backend.storable_options)
+        self.ledger.write_to(Journal(self.ledger.journal.directory, self.backend.storable_options))
         self._begin()
+        for entry in self.ledger.live.values():
+            if entry.track.verdict:
+                self.poller.surveyor.stager.resume(entry)
+
+
+def _tell_site(url: ServiceURL, hook: Callable[..., object], entry: Entry, info: JobInfo) -> None:
+    courier.post(entry, partial(hook, job_id=entry.native_id and join_id(url, entry.native_id), info=info))
 
 
 def _after_fork() -> None:

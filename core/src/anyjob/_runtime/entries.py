@@ -17,13 +17,19 @@ _NEW = Track()
 class Group:
     """The jobs of one submission."""
 
-    __slots__ = ("__weakref__", "bulk", "created", "entries", "key", "submission")
+    __slots__ = ("__weakref__", "bulk", "created", "entries", "key", "paused", "replayed", "sender", "submission")
 
     def __init__(self, submission: Submission, created: datetime, bulk: bool, key: str | None = None) -> None:
         self.submission = submission
         self.created = created
         self.bulk = bulk
         self.key = key
+        self.paused = False
+        """Held as a whole, so its unsent jobs stay unsent."""
+        self.sender = ""
+        """The process that made it, if that was another."""
+        self.replayed = 0
+        """How many of other clients' journal lines it reflects."""
         self.entries: dict[int, Entry] = {}
 
 
@@ -63,12 +69,13 @@ class Entry:
     def unobserve(self, observer: Observer) -> None:
         self.observers = tuple(other for other in self.observers if other is not observer)
 
-    def request(self, submission: Submission | None = None) -> Request:
-        assert self.token is not None
+    def request(self) -> Request:
         assert self.description is not None
         assert self.group is not None
         task = self.index if self.group.bulk else None
-        return Request(self.token, self.description, task, submission or self.group.submission)
+        return Request(
+            self.token or token_of(self.group.submission.id, self), self.description, task, self.group.submission
+        )
 
     def ref(self) -> JobRef:
         assert self.native_id is not None

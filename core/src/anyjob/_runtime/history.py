@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,8 +18,11 @@ Event = tuple[str, dict[str, Any]]
 
 
 class History:
-    def __init__(self, directory: str) -> None:
+    def __init__(self, directory: str, client: str = "") -> None:
         self._directory = directory
+        self._client = client
+        self.by_others: Counter[str] = Counter()
+        """For each submission, how many lines have been read that `client` did not write."""
         self._offsets: dict[str, int] = {}
         self._lines: dict[str, list[tuple[bytes, bytes]]] = {}
         self._owners: dict[str, tuple[str, int]] = {}
@@ -31,12 +35,18 @@ class History:
                 break
         return self._owners.get(native_id)
 
-    def read(self, submissions: Iterable[str]) -> None:
-        """Catch up on what any client has written about these."""
+    def read(self, submissions: Iterable[str], *, own: bool = True) -> None:
+        """Catch up on what has been written about these."""
         wanted = {name.partition("-")[0] for name in submissions}
-        for origin, files in self._origins():
+        for origin, files in self._origins() if wanted else ():
             if origin in wanted:
-                self._read(files)
+                self._read(name for name in files if own or name.partition(".")[2] != self._client)
+
+    def headers(self) -> dict[str, dict[str, Any]]:
+        """Of every submission."""
+        for _, files in self._origins():
+            self._read(files)
+        return {name: header for name in self._lines if (header := self.header(name))}
 
     def events(self, submission: str) -> Iterator[Event]:
         for event, details in self._lines.get(submission, ()):
@@ -61,10 +71,11 @@ class History:
                 self._offsets[name] = offset + len(whole[0]) + len(whole[1])
                 for line in whole[0].split(b"\n"):
                     with suppress(ValueError):
-                        self._index(*line.split(b" ", 2) if line.count(b" ") >= 2 else (b"", b"", b""))
+                        submission, event, details = line.split(b" ", 2)
+                        self.by_others[submission.decode()] += name.partition(".")[2] != self._client
+                        self._index(submission.decode(), event, details)
 
-    def _index(self, name: bytes, event: bytes, details: bytes) -> None:
-        submission = name.decode()
+    def _index(self, submission: str, event: bytes, details: bytes) -> None:
         self._lines.setdefault(submission, []).append((event, details))
         if event == b"accepted":
             accepted = json.loads(details)
@@ -80,6 +91,7 @@ def rebuild(name: str, header: dict[str, Any]) -> Group:
     uniform = len(descriptions) == 1
     submission = Submission(name, header["directory"], uniform, header["slot_limit"])
     group = Group(submission, codec.moment(header["time"]), header["bulk"], header["key"])
+    group.sender = header["sender"]
     for position, index in enumerate(from_spans(header["jobs"])):
         group.entries[index] = Entry(descriptions[0 if uniform else position], group, index)
     return group
@@ -113,11 +125,8 @@ def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
             handles = codec.unpack_repeats(details["handles"])
             for entry, native_id, handle in zip(entries, details["ids"], handles, strict=True):
                 if entry.native_id is None:
-                    entry.token, entry.native_id, entry.handle = (
-                        token_of(details["call"], entry),
-                        native_id,
-                        handle,
-                    )
+                    entry.native_id, entry.handle = native_id, handle
+                    entry.token = details["call"] and token_of(details["call"], entry)
                     statuses.setdefault(entry, first)
         elif event == "started":
             for entry in entries:
@@ -130,6 +139,10 @@ def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
             for entry in entries:
                 if entry not in statuses or not statuses[entry].state.final:
                     statuses[entry] = verdict
-    for _, details in sorted((e for e in events if e[0] == "moved"), key=lambda e: e[1]["time"]):
-        group.entries[details["jobs"][0][0]].handle = details["handle"]
+    for event, details in sorted((e for e in events if e[0] in ("moved", "changed")), key=lambda e: e[1]["time"]):
+        if event == "moved":
+            group.entries[details["jobs"][0][0]].handle = details["handle"]
+        else:
+            group.submission = group.submission._replace(slot_limit=details["slot_limit"])
+            group.paused = details["paused"]
     return statuses

@@ -5,6 +5,7 @@ A client appends only to files of its own, as appends from several hosts are not
 
 import json
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -13,6 +14,7 @@ from anyjob._model.info import JobInfo
 from anyjob._model.spans import to_spans
 from anyjob._runtime import codec
 from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.keys import this_client
 from anyjob._runtime.log import log
 from anyjob._runtime.store import new_client_name, private, unwritable
 
@@ -24,6 +26,7 @@ class Journal:
         self.directory = directory
         self.client = new_client_name()
         self._options = options
+        self._sender = this_client()
         self._calls = count(1)
         self._unwritten: dict[str, list[str]] = {}
         self._torn = False
@@ -44,6 +47,7 @@ class Journal:
             bulk=group.bulk,
             key=group.key,
             options=self._options,
+            sender=self._sender,
             jobs=to_spans(list(group.entries)),
             descriptions=[entry.description for entry in (entries[:1] if submission.uniform else entries)],
         )
@@ -51,10 +55,14 @@ class Journal:
     def sending(self, entries: Sequence[Entry], call: str) -> None:
         self.note("sending", entries, call=call)
 
-    def accepted(self, entries: Sequence[Entry], call: str, first: JobInfo) -> None:
+    def accepted(self, entries: Sequence[Entry], call: str | None, first: JobInfo) -> None:
         ids = [entry.native_id for entry in entries]
         handles = codec.pack_repeats([entry.handle for entry in entries])
         self.note("accepted", entries, call=call, ids=ids, handles=handles, info=first)
+
+    def changed(self, group: Group) -> None:
+        limit = group.submission.slot_limit
+        self._add(group, "changed", jobs=[], time=time.time(), slot_limit=limit, paused=group.paused)
 
     def note(self, event: str, entries: Iterable[Entry], **details: Any) -> None:
         by_group: dict[Group | None, list[int]] = {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State, StateDetail, route
 from anyjob._runtime import history, waiting
-from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.entries import Entry, Group, Observer
 from anyjob._runtime.journal import Journal
 from anyjob._runtime.tracking import Track
 
@@ -15,13 +15,18 @@ Change = tuple[Entry, Track]
 
 
 class Ledger:
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
-        self.history = history.History(journal.directory)
+    def __init__(self, journal: Journal, observers: tuple[Observer, ...] = ()) -> None:
+        self._observers = observers
+        self.write_to(journal)
         self.groups: weakref.WeakValueDictionary[str, Group] = weakref.WeakValueDictionary()
         self.live: dict[str, Entry] = {}
         """The accepted jobs that have not ended, by token, or by native id if they have none."""
         self.ended = 0
+        self.loads = 0
+
+    def write_to(self, journal: Journal) -> None:
+        self.journal = journal
+        self.history = history.History(journal.directory, journal.client)
 
     def commit(self, changes: Sequence[Change]) -> bool:
         """Apply changes that we have found ourselves. Says whether the results among them are saved."""
@@ -37,27 +42,46 @@ class Ledger:
         self._show(changes)
         return saved
 
-    def load(self, name: str) -> Group | None:
+    def find(self, native_id: str) -> Entry | None:
+        """The latest job with this id that we know of, without asking the back end."""
+        self.journal.try_flush()
+        owner = self.history.owner(native_id)
+        if owner is None or (group := self.load(owner[0])) is None:
+            return self.live.get(native_id)
+        if group.entries[owner[1]].native_id is None:
+            self.catch_up([group])
+        return group.entries[owner[1]]
+
+    def load(self, name: str, *, read: bool = True) -> Group | None:
         """A submission from the journals, shared with whoever holds it already."""
         if (group := self.groups.get(name)) is None:
-            self.history.read([name])
+            self.history.read([name] * read)
             if (header := self.history.header(name)) is None:
                 return None
             group = self.groups[name] = history.rebuild(name, header)
+            self.loads += 1
             self._replay(group)
         return group
 
     def catch_up(self, groups: Iterable[Group]) -> None:
         """Take over what other clients have done to these, and what they found out."""
-        groups = list(groups)
-        if groups and self.journal.try_flush():
-            self.history.read(group.submission.id for group in groups)
-            for group in groups:
-                self._replay(group)
+        by_name = {group.submission.id: group for group in groups}
+        self.history.read(by_name, own=False)
+        behind = {name: group for name, group in by_name.items() if self.history.by_others[name] != group.replayed}
+        if behind:
+            self.journal.try_flush()
+            self.history.read(behind)
+        for group in behind.values():
+            self._replay(group)
 
     def _replay(self, group: Group) -> None:
+        group.replayed = self.history.by_others[group.submission.id]
         statuses = history.replay(group, self.history.events(group.submission.id))
-        self._show([(entry, entry.track._replace(info=info)) for entry, info in statuses.items()])
+        tracks: dict[tuple[int, bool], Track] = {}
+        self._show(
+            (entry, tracks.setdefault((id(info), entry.track.canceled), Track(info, entry.track.canceled)))
+            for entry, info in statuses.items()
+        )
 
     def _show(self, changes: Iterable[Change]) -> None:
         for entry, track in changes:
@@ -71,10 +95,12 @@ class Ledger:
                     self.ended += self.live.pop(name, None) is not None
                 else:
                     self.live[name] = entry
-            if entry.observers and _headline(old) != _headline(new):
+            if (observers := entry.observers + self._observers) and _headline(old) != _headline(new):
                 for info in [*(_passing(old, state) for state in steps[:-1]), new]:
-                    for observer in entry.observers:
+                    for observer in observers:
                         observer(entry, info)
+            if new.state.final:
+                entry.observers = ()
         waiting.notify()
 
 

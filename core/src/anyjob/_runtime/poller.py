@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from anyjob._model.errors import Error
 from anyjob._model.info import JobInfo
+from anyjob._runtime import waiting
 from anyjob._runtime.backend import Backend
+from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
 from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
@@ -18,21 +20,22 @@ Goal = Callable[[JobInfo], bool]
 
 
 class Poller:
-    def __init__(self, backend: Backend, ledger: Ledger) -> None:
+    def __init__(self, backend: Backend, ledger: Ledger, gates: Gates) -> None:
         self._backend = backend
         self._ledger = ledger
         self._watches = issubclass(backend.kind, Watches)
         self._schedule = Schedule(backend.pace, time.monotonic())
-        self.surveyor = Surveyor(backend, ledger)
+        self.surveyor = Surveyor(backend, ledger, gates)
         self._news: dict[Entry, None] = {}
         self._goals: dict[Entry, Goal] = {}
         self._last_sweep = -math.inf
         self._outage_since: float | None = None
         self._resume_at = 0.0
 
-    def sent(self, entries: Iterable[Entry]) -> None:
+    def sent(self, entries: Sequence[Entry]) -> None:
         """New jobs: find out, in a moment, what they are waiting for."""
         self._news.update(dict.fromkeys(entries))
+        self.surveyor.gates.admit(entries)
         self._schedule.wonder(time.monotonic(), delay=self._backend.pace.busy)
 
     def expect(self, entries: Iterable[Entry], goal: Goal) -> None:
@@ -40,15 +43,20 @@ class Poller:
         self._goals.update(dict.fromkeys(entries, goal))
         self._schedule.expect(time.monotonic())
 
+    def expects(self, entry: Entry) -> bool:
+        return entry in self._goals and not entry.final
+
     def step(self) -> float:
         """Do what is due, and return the seconds until something is due again."""
         if time.monotonic() >= self._resume_at:
             reachable = self._look()
             if reachable and (now := time.monotonic()) >= self._schedule.next_call():
                 self._ask(sweep=self._schedule.sweep_due(now) or not self._watches or bool(self._outage_since))
+        self.surveyor.conclude(self.surveyor.stager.step())
         now = time.monotonic()
         look = self._schedule.look_interval(now) if self._watches else math.inf
-        return max(min(self._schedule.next_call() - now, look), self._resume_at - now, 0)
+        asking = max(min(self._schedule.next_call() - now, look), self._resume_at - now, 0)
+        return min(asking, self.surveyor.stager.pause())
 
     def refresh(self, entries: Sequence[Entry], *, patient: bool = True) -> float:
         """Bring these jobs up to date for a user's call, or return how long to wait for the allowance."""
@@ -84,6 +92,8 @@ class Poller:
         return True
 
     def _ask(self, *, sweep: bool) -> Error | None:
+        if sweep:
+            self.surveyor.gates.admit(list(self._ledger.live.values()))
         wanted = self._ledger.live.values() if sweep else self._news | self._goals
         entries = [entry for entry in wanted if not entry.final]
         self._news = {}
@@ -103,6 +113,7 @@ class Poller:
             self._schedule.sweep_within(now, max(self._schedule.quiet_for(now) / 4, self._backend.pace.busy, 0.01))
         # Trouble with some jobs must not slow the tracking of the others.
         self._note(trouble if all(entry.track.info.stale for entry in self._ledger.live.values()) else None)
+        waiting.notify()
         return trouble
 
     def _follow_missing(self, entries: Sequence[Entry], now: float) -> None:

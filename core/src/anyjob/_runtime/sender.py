@@ -35,7 +35,19 @@ class Sender:
         self.backlog: dict[Group, Pending] = {}
 
     def begin(self, group: Group) -> Pending:
-        return self.backlog.pop(group, None) or Pending(Dispatch(group, self._backend, self._ledger, self._poller.sent))
+        if group in self.backlog:
+            return self.backlog.pop(group)
+        return Pending(Dispatch(group, self._backend, self._ledger, self._poller.surveyor.gates, self._poller.sent))
+
+    def settle(self, group: Group) -> None:
+        """Find the jobs that a client which died left in doubt, and send nothing."""
+        if group not in self.backlog:
+            self.begin(group).dispatch.attempt(sending=False)
+
+    def stir(self, group: Group) -> None:
+        """Something that kept this submission's jobs back has changed."""
+        if pending := self.backlog.get(group):
+            pending.retry_at = 0
 
     def attempt(self, pending: Pending) -> None:
         pending.dispatch.room_freed(self._ledger.ended - pending.ended_then)

@@ -13,8 +13,8 @@ FORMAT = 1
 
 def new_client_name() -> str:
     """Unique, and in the order of time when sorted."""
-    number = time.time_ns() // 1_000_000 << 30 | int.from_bytes(os.urandom(4)) >> 2
-    return "".join("0123456789abcdefghjkmnpqrstvwxyz"[number >> shift & 31] for shift in range(70, -1, -5))
+    number = time.time_ns() // 1000 << 28 | int.from_bytes(os.urandom(4)) >> 4
+    return "".join("0123456789abcdefghjkmnpqrstvwxyz"[number >> shift & 31] for shift in range(75, -1, -5))
 
 
 def create_once(path: str, text: str, *, durable: bool = False) -> str:
@@ -78,3 +78,6 @@ class Store:
 
     def journals(self, url: ServiceURL) -> str:
         return self.directory("journal", quote(str(url), safe="+@"))
+
+    def keys(self, url: ServiceURL) -> str:
+        return self.directory("keys", quote(str(url), safe="+@"))

@@ -1,70 +1,164 @@
-"""A user's submit call, from checking the descriptions until the jobs are out or left to the sender."""
+"""A user's submit call, from vetted descriptions until the jobs are out or left to the sender."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
-from anyjob._model.description import INDEX, JobDescription
-from anyjob._model.errors import BadParameter, IncorrectState, NotSupported, SubmissionInDoubt, TryLater
-from anyjob._runtime import options
+from anyjob._model import values
+from anyjob._model.description import checked
+from anyjob._model.errors import (
+    BadParameter,
+    Error,
+    IncorrectState,
+    NoSuccess,
+    NotSupported,
+    SubmissionInDoubt,
+    TryLater,
+)
+from anyjob._runtime import options, vetting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.sender import Pending
 from anyjob.adaptor import Submission
 
 
-def check(engine: Engine, descriptions: Sequence[JobDescription], *, bulk: bool) -> None:
-    supported = engine.backend.kind.fields | {"executable"}
-    for description in descriptions:
-        if not isinstance(description, JobDescription):
-            raise BadParameter(f"Expected a JobDescription, not {type(description).__name__}.")
-        if not description.given.keys() <= supported:
-            unsupported = ", ".join(sorted(description.given.keys() - supported))
-            raise NotSupported(f"{engine.url.scheme}:// does not support {unsupported}. Leave that out.")
-        if not bulk and description.uses_index:
-            raise BadParameter(f"{INDEX} stands for a task's index, and a single job has none. Submit an array.")
+def current_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError as error:
+        raise BadParameter(f"The current directory cannot be used: {error.strerror}. Change to another.") from None
 
 
 def submit(
-    engine: Engine, entries: Sequence[Entry], *, bulk: bool, uniform: bool, slot_limit: int | None = None
+    engine: Engine,
+    entries: Sequence[Entry],
+    *,
+    bulk: bool,
+    key: str | None = None,
+    slot_limit: int | None = None,
+    directory: str | None = None,
 ) -> Group:
+    """Returns the submission, which is an earlier one if that has the same key."""
     if engine.closed:
         raise IncorrectState(f"The service {engine.url} is closed. Open a new one to submit more jobs.")
-    try:
-        directory = os.getcwd()
-    except OSError as error:
-        raise BadParameter(f"The current directory cannot be used: {error.strerror}. Change to another.") from None
+    key = None if key is None else checked("key", key, values.word)
+    slot_limit = None if slot_limit is None else checked("slot_limit", slot_limit, values.count)
+    tasks = [(entry.index, entry.description) for entry in entries if entry.description]
+    vetting.refuse_collisions(tasks)
+    distinct = list({id(description): description for _, description in tasks}.values())
     with engine.calling():
+        if entries and entries[0].group is not None:
+            raise IncorrectState("A job can be run only once. Create another from its description.")
+        gates = [engine.gates.of(after) for after in {description.after for description in distinct} if after]
         name = engine.ledger.journal.new_name()
-        group = Group(Submission(name, directory, uniform, slot_limit), datetime.now(UTC), bulk)
-        for entry in entries:
-            entry.group = group
-            group.entries[entry.index] = entry
-        engine.ledger.groups[name] = group
-        engine.ledger.journal.submitted(group)
-    _send(engine, group)
-    return group
+        submission = Submission(name, directory or current_directory(), len(distinct) == 1, slot_limit)
+        group = Group(submission, datetime.now(UTC), bulk, key)
+        group.entries = {entry.index: entry for entry in entries}
+        earlier = _register(engine, group)
+    if earlier:
+        _require_same(earlier, group)
+        with suppress(TryLater):
+            engine.refresh(list(earlier.entries.values()), patient=False)
+    _send(engine, earlier or group)
+    del gates  # Held until here, so that the predecessors are looked up once.
+    return earlier or group
+
+
+def submit_again(
+    engine: Engine, entries: Sequence[Entry], changes: Mapping[str, Any], like: Group | None = None
+) -> Group:
+    """New jobs from some of one submission's, with the same indices and relative to the same directory."""
+    if live := next((entry for entry in entries if not entry.final), None):
+        raise IncorrectState(f"Only a job that has ended can be rerun, and this is {live.track.info.summary}.")
+    group = like or entries[0].group
+    if any(entry.description is None for entry in entries):
+        raise NotSupported("The job was submitted by other means, so its description is not known.")
+    bulk = bool(group and group.bulk)
+    old = {id(entry.description): entry.description for entry in entries if entry.description}
+    changed = vetting.vetted(
+        engine.backend, [description.replace(**changes) for description in old.values()], bulk=bulk
+    )
+    new = dict(zip(old, changed, strict=True))
+    return submit(
+        engine,
+        [Entry(new[id(entry.description)], None, entry.index) for entry in entries],
+        bulk=bulk,
+        slot_limit=like.submission.slot_limit if like else None,
+        directory=group.submission.directory if group else None,
+    )
+
+
+def _register(engine: Engine, group: Group) -> Group | None:
+    """Write the submission down, unless its key belongs to an earlier one. That one is then returned."""
+    ledger, name = engine.ledger, group.submission.id
+    key = None if group.key is None else engine.backend.key(group.key)
+    owner = key and key.submission()
+    if not owner:
+        ledger.journal.submitted(group)
+        if key:
+            ledger.journal.flush(durable=True)
+            owner = key.bind(name)
+    if owner and owner != name:
+        if earlier := ledger.load(owner):
+            return earlier
+        raise NoSuccess(f"The key {group.key!r} has been used, and the record of its jobs is gone. Choose another.")
+    ledger.groups[name] = group
+    for entry in group.entries.values():
+        entry.group = group
+    return None
+
+
+def _require_same(earlier: Group, group: Group) -> None:
+    difference = None
+    if earlier.bulk != group.bulk or list(earlier.entries) != list(group.entries):
+        difference = "other jobs" if group.bulk else "bulk work"
+    else:
+        for index, entry in group.entries.items():
+            old, new = earlier.entries[index].description, entry.description
+            if old and new and old != new:
+                names = sorted(
+                    name for name in old.given.keys() | new.given.keys() if getattr(old, name) != getattr(new, name)
+                )
+                difference = f"another description, which differs in {', '.join(names)}"
+                break
+    if difference:
+        raise BadParameter(f"The key {group.key!r} was used for {difference}. Choose a new key for new work.")
 
 
 def _send(engine: Engine, group: Group) -> None:
     """Raises only if that loses nothing: once some jobs are out, the rest are the sender's to retry."""
-    sender = engine.sender
-    pending = sender.begin(group)
+    with engine.lock:
+        pending = engine.sender.begin(group)
     deadline = None
     while True:
         with engine.calling():
-            sender.attempt(pending)
-            trouble = pending.trouble
-            if trouble and deadline is None:
+            engine.sender.attempt(pending)
+            if pending.trouble and deadline is None:
                 deadline = time.monotonic() + options.seconds(engine.backend.options, "submit_timeout")
-            passing = isinstance(trouble, TryLater | SubmissionInDoubt) and not sender.hopeless(pending)
+            passing = isinstance(pending.trouble, TryLater | SubmissionInDoubt) and not engine.sender.hopeless(pending)
             if pending.waits_for_room or not passing or pending.retry_at > (deadline or 0):
-                some_out = any(entry.native_id is not None for entry in group.entries.values())
-                if pending.dispatch.finished:
-                    trouble = None if some_out else pending.dispatch.rejection
-                elif pending.waits_for_room or (some_out and passing):
-                    sender.backlog[group], trouble = pending, None
-                if trouble:
-                    raise trouble
+                if error := _conclude(engine, pending, passing=passing):
+                    raise error
                 return
         time.sleep(max(pending.retry_at - time.monotonic(), 0))
+
+
+def _conclude(engine: Engine, pending: Pending, *, passing: bool) -> Error | None:
+    dispatch = pending.dispatch
+    group = dispatch.group
+    some_out = any(entry.native_id is not None for entry in group.entries.values())
+    if dispatch.finished and (some_out or not dispatch.rejection):
+        return None
+    if dispatch.finished:
+        if group.key is not None:  # Nothing ran, so the mended description may use the key again.
+            engine.backend.key(group.key).free()
+        return dispatch.rejection
+    if pending.waits_for_room or (some_out and passing):
+        engine.sender.backlog[group] = pending
+        return None
+    if group.key is None and pending.trouble:
+        dispatch.give_up(pending.trouble)
+    return pending.trouble

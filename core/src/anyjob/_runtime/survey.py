@@ -4,18 +4,23 @@ import time
 from collections.abc import Sequence
 
 from anyjob._model.errors import Error, TryLater
+from anyjob._model.states import Cause, State
 from anyjob._runtime.backend import Backend
+from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
 from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.tracking import advance
+from anyjob._runtime.staging import Stager
+from anyjob._runtime.tracking import Track, advance
 from anyjob.adaptor import Absent, Disposes, Observed, Report, Unreachable
 
 
 class Surveyor:
-    def __init__(self, backend: Backend, ledger: Ledger) -> None:
+    def __init__(self, backend: Backend, ledger: Ledger, gates: Gates) -> None:
         self._backend = backend
         self._ledger = ledger
+        self.gates = gates
+        self.stager = Stager(backend)
         self._warned: set[str] = set()
 
     def survey(self, entries: Sequence[Entry]) -> Error | None:
@@ -33,7 +38,22 @@ class Surveyor:
         # Another client may have canceled a missing job, or saved its result and disposed of it.
         missing = {e.group for e, report in zip(entries, reports, strict=True) if isinstance(report, Absent)}
         self._ledger.catch_up(group for group in missing if group)
-        changes = self._without_doomed(self._changes(entries, reports))
+        changes = self._changes(entries, reports)
+        self._ledger.journal.try_flush()
+        # A back end may just cancel a follower whose predecessor has failed, so predecessors go first.
+        self.conclude([change for change in changes if not _canceled_follower(*change)])
+        self.conclude([change for change in changes if _canceled_follower(*change)])
+
+    def conclude(self, changes: list[Change]) -> None:
+        """Commit these changes, and fail the jobs that were waiting for those which did not succeed."""
+        self._commit(changes)
+        while doomed := self.gates.doomed():
+            self._commit([(entry, Track(verdict, doomed=True)) for entry, verdict in doomed.items()])
+
+    def _commit(self, changes: list[Change]) -> None:
+        changes = self._without_doomed([change for change in changes if not change[0].final])
+        if not changes:
+            return
         saved = self._ledger.commit(changes)
         ended = [entry.ref() for entry, _ in changes if entry.final and entry.token]
         if ended and saved and issubclass(self._backend.kind, Disposes):
@@ -61,7 +81,7 @@ class Surveyor:
                 entry.handle = report.handle or ""
                 self._ledger.journal.note("moved", [entry], handle=entry.handle, time=time.time())
             if after is not entry.track:
-                changes.append((entry, after))
+                changes.append((entry, self.stager.intercept(entry, after)))
         return changes
 
     def _without_doomed(self, changes: list[Change]) -> list[Change]:
@@ -80,3 +100,8 @@ class Surveyor:
         if warning not in self._warned:
             self._warned.add(warning)
             log().warning("%s: %s", self._backend.url, warning)
+
+
+def _canceled_follower(entry: Entry, track: Track) -> bool:
+    vague = track.info.state is State.CANCELED or track.info.cause is Cause.UNDETERMINED
+    return vague and not track.canceled and bool(entry.description and entry.description.after)

@@ -23,10 +23,12 @@ class Track(NamedTuple):
     missing_since: float | None = None
     doomed: bool = False
     """The verdict in `info` holds only once the job has been removed from the back end."""
+    verdict: JobInfo | None = None
+    """The job has ended so, and is shown as live while its files are fetched."""
 
 
 def advance(track: Track, report: Report, table: StateTable, now: float, grace: float) -> Track:
-    if track.info.state.final:
+    if track.info.state.final or track.verdict:
         return track
     if isinstance(report, Unreachable):
         # An outage is no time of absence: the records were out of sight too.

@@ -2,13 +2,15 @@
 
 from anyjob._model.address import ServiceURL
 from anyjob._model.errors import suggest
+from anyjob._model.site import ReservationRequest
 from anyjob._model.table import Row, StateTable
 from anyjob._model.units import Size, parse_duration, parse_size
 from anyjob.adaptor._base import CONTRACT, Adaptor, Context, Option, Pace
-from anyjob.adaptor._hooks import hookimpl
+from anyjob.adaptor._hooks import Category, hookimpl
 from anyjob.adaptor._messages import (
     Absent,
     Accepted,
+    After,
     Answer,
     Hint,
     InDoubt,
@@ -24,10 +26,18 @@ from anyjob.adaptor._messages import (
     Unreachable,
 )
 from anyjob.adaptor._protocols import (
+    Alters,
     Disposes,
     Finds,
+    Holds,
     LimitsSlots,
+    Monitors,
     ReadsOutput,
+    Renders,
+    Requeues,
+    Reserves,
+    Signals,
+    Stages,
     Starts,
     Suspends,
     Watches,
@@ -39,15 +49,20 @@ __all__ = [
     "Absent",
     "Accepted",
     "Adaptor",
+    "After",
+    "Alters",
     "Answer",
+    "Category",
     "Command",
     "Context",
     "Disposes",
     "Finds",
     "Hint",
+    "Holds",
     "InDoubt",
     "JobRef",
     "LimitsSlots",
+    "Monitors",
     "Observed",
     "Option",
     "Outcome",
@@ -55,12 +70,18 @@ __all__ = [
     "ReadsOutput",
     "Refusals",
     "Rejected",
+    "Renders",
     "Report",
     "Request",
+    "Requeues",
+    "ReservationRequest",
+    "Reserves",
     "Result",
     "Row",
     "ServiceURL",
+    "Signals",
     "Size",
+    "Stages",
     "Starts",
     "StateTable",
     "Stream",

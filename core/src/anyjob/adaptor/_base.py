@@ -38,6 +38,8 @@ class Context(NamedTuple):
     """Every declared option, converted, or its default."""
     directory: str
     """A private directory on the client, for files that outlast the process."""
+    pace: Pace = Pace()
+    """The adaptor's, with the user's options applied."""
     transport: Transport | None = None
     """The one that the URL or `default_transport` names."""
 

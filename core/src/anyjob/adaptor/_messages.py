@@ -24,6 +24,14 @@ class Submission(NamedTuple):
     """Under a slot limit, the native ids of the latest live jobs that earlier calls sent: at most that many."""
 
 
+class After(NamedTuple):
+    """The live jobs that must succeed before another starts."""
+
+    jobs: "tuple[JobRef, ...]" = ()
+    whole: frozenset[str] = frozenset()
+    """The submissions whose every job is meant, so that a native array's own id may stand for its tasks."""
+
+
 class Request(NamedTuple):
     """One job to submit."""
 
@@ -34,6 +42,8 @@ class Request(NamedTuple):
     task: int | None
     """The job's index; None outside bulk work."""
     submission: Submission
+    after: After = After()
+    """What `description.after` comes to. Filled in only for `submit` and `render`."""
 
     @property
     def description(self) -> JobDescription:

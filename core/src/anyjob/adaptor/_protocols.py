@@ -1,9 +1,11 @@
 """What an adaptor may add. It declares each by inheriting it, so a misspelt method fails at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from anyjob._model.capability import Capability
+from anyjob._model.site import Machine, Queue, Reservation, ReservationRequest
 from anyjob.adaptor._messages import Answer, Hint, JobRef, Refusals, Request, Stream
 
 
@@ -56,7 +58,92 @@ class Suspends(ABC):
     def resume(self, jobs: Sequence[JobRef]) -> Refusals: ...
 
 
-class LimitsSlots:
+class Holds(ABC):
+    capability = Capability.HOLD
+
+    @abstractmethod
+    def hold(self, jobs: Sequence[JobRef]) -> Refusals:
+        """Keep these waiting jobs from starting."""
+
+    @abstractmethod
+    def release(self, jobs: Sequence[JobRef]) -> Refusals: ...
+
+
+class Signals(ABC):
+    capability = Capability.SIGNAL
+
+    @abstractmethod
+    def signal(self, jobs: Sequence[JobRef], name: str) -> Refusals:
+        """Send a signal to all of each job's processes. It comes by name, "USR1", as numbers vary."""
+
+
+class Alters(ABC):
+    capability = Capability.ALTER
+
+    @abstractmethod
+    def alter(self, jobs: Sequence[JobRef], changes: Mapping[str, Any]) -> Refusals:
+        """`changes` has some of priority, queue and wall_time, each a declared field, in its stored form."""
+
+
+class Requeues(ABC):
+    capability = Capability.REQUEUE
+
+    @abstractmethod
+    def requeue(self, jobs: Sequence[JobRef]) -> Refusals:
+        """Stop these running jobs and queue them again, under the same ids."""
+
+
+class LimitsSlots(ABC):
     """The back end keeps to `Submission.slot_limit`. Without this the core holds jobs back itself."""
 
     capability = Capability.SLOT_LIMIT
+
+    @abstractmethod
+    def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
+        """`jobs` are all the live jobs of one submission, in order."""
+
+
+class Renders(ABC):
+    capability = Capability.RENDER
+
+    @abstractmethod
+    def render(self, request: Request) -> str:
+        """What `submit` would send, with no effect on the back end."""
+
+
+class Stages(ABC):
+    """Both methods are generators that yield between pieces of work. No file may appear half written."""
+
+    capability = Capability.STAGING
+
+    @abstractmethod
+    def stage_in(self, request: Request) -> Iterator[None]:
+        """Called before `submit`. A back end whose sandbox comes with the job uploads in `start` instead."""
+
+    @abstractmethod
+    def stage_out(self, job: JobRef, directory: str) -> Iterator[None]:
+        """Called when the job has ended, and again for `Job.fetch`. Destinations are relative to `directory`."""
+
+
+class Monitors(ABC):
+    capability = Capability.MONITOR
+
+    @abstractmethod
+    def queues(self) -> Sequence[Queue]: ...
+
+    @abstractmethod
+    def machines(self) -> Sequence[Machine]: ...
+
+
+class Reserves(ABC):
+    capability = Capability.RESERVATIONS
+
+    @abstractmethod
+    def reserve(self, request: ReservationRequest) -> str:
+        """Returns the new reservation's name."""
+
+    @abstractmethod
+    def reservations(self) -> Sequence[Reservation]: ...
+
+    @abstractmethod
+    def end_reservation(self, name: str) -> None: ...

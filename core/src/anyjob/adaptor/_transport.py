@@ -44,7 +44,8 @@ mark=$1 from=$2 most=$3; shift 3
 for file do
     if [ ! -e "$file" ]; then printf -
     elif [ ! -r "$file" ]; then exec cat "$file"
-    else printf +; [ ! -f "$file" ] || [ ! -s "$file" ] || tail -c "+$from" "$file" | head -c "$most"
+    elif [ ! -f "$file" ] || [ ! -s "$file" ]; then printf +
+    else printf +; { tail -c "+$from" "$file"; [ $? != 1 ] || kill $$; } | head -c "$most"
     fi
     printf %s "$mark"
 done"""

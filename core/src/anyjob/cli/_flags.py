@@ -49,6 +49,11 @@ description_flags = _all(
     click.option("-q", "--queue", help="The queue or partition."),
     click.option("--project", help="The project or account to charge."),
     click.option("-t", "--wall-time", metavar="TIME", help="A time limit, such as 2h or 01:30:00."),
+    click.option("-N", "--nodes", type=int, help="How many machines."),
+    click.option("-n", "--processes", type=int, help="How many processes in all. Needs --category."),
+    click.option("--category", help="Who starts the processes: mpi, openmp, self, or one of the site's."),
+    click.option("-c", "--threads-per-process", type=int, help="Cores for each process."),
+    click.option("--gpus-per-node", type=int, help="GPUs on each machine."),
     click.option("--memory-per-node", metavar="SIZE", help="Memory, such as 8GiB."),
     click.option("-C", "--working-directory", metavar="PATH", help="Where the job starts, on the target."),
     click.option(
@@ -66,6 +71,8 @@ description_flags = _all(
     click.option("--input", metavar="PATH", help="A file on the target to read as standard input."),
     click.option("--output", metavar="PATH", help="A file on the target to keep standard output in."),
     click.option("--error", metavar="PATH", help="A file on the target to keep standard error in."),
+    click.option("--stage-in", multiple=True, metavar="PATH", help="Copy this to the job's working directory first."),
+    click.option("--stage-out", multiple=True, metavar="PATH", help="Copy this from there to here afterwards."),
 )
 
 

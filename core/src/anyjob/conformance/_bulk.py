@@ -2,8 +2,10 @@
 
 from itertools import accumulate
 
+import pytest
+
 import anyjob
-from anyjob import INDEX, Capability, State
+from anyjob import INDEX, Capability, Phase, State
 from anyjob.conformance._harness import Site, clause
 
 # Prints "+" as it starts and "-" as it ends, into a file that all the jobs share.
@@ -47,11 +49,54 @@ class TestBulkWork:
 
     @clause("A14", "S13")
     def test_waiting_jobs_can_be_canceled_one_by_one(self, site: Site) -> None:
-        script = 'until [ -e "$1/go" ]; do sleep 0.1; done; echo $ANYJOB_INDEX >>"$1/ran"'
-        jobs = site.service.submit_many([site.shell(script, site.scratch)] * 4, slot_limit=1)
+        jobs = site.service.submit_many([site.gated('echo $ANYJOB_INDEX >>"$1/ran"')] * 4, slot_limit=1)
         jobs[2].cancel()
         assert site.ended(jobs[2]).state is State.CANCELED
-        site.output(': >"$1/go"', site.scratch)
+        site.open_gate()
         assert jobs.wait(2 * site.target.patience)
         assert [job.state for job in jobs] == [State.DONE, State.DONE, State.CANCELED, State.DONE]
         assert site.output('sort "$1/ran"', site.scratch).split() == ["0", "1", "3"]
+
+    @clause("D11")
+    @pytest.mark.parametrize("indices", [[0], [7, 2, 4], [1, 10**12]])
+    def test_an_array_takes_any_indices(self, site: Site, indices: list[int]) -> None:
+        site.needs(Capability.OUTPUT)
+        script = 'echo "$1 $ANYJOB_INDEX $I"; printenv "${ANYJOB_INDEX_VARIABLE:-ANYJOB_INDEX}"'
+        task = site.shell(script, INDEX, environment={"I": INDEX}, output=f"{site.scratch}/{INDEX}/out")
+        jobs = site.service.submit_array(task, indices)
+        assert [site.ended(job).stdout() for job in jobs] == [f"{n} {n} {n}\n{n}\n" for n in indices]
+        assert [job.index for job in jobs] == indices
+
+    @clause("D12")
+    def test_tasks_whose_outputs_collide_are_refused(self, site: Site) -> None:
+        with pytest.raises(anyjob.BadParameter, match="would both write"):
+            site.service.submit_array(site.shell("true", output="same"), range(2))
+        assert site.service.list_jobs() == []
+
+    @clause("A16")
+    def test_the_slot_limit_holds_across_different_resources(self, site: Site) -> None:
+        jobs = site.service.submit_many([site.shell(TALLY, site.scratch, name=name) for name in "abbbcd"], slot_limit=2)
+        assert jobs.wait(2 * site.target.patience)
+        assert most_at_once(site) <= 2
+
+    @clause("A16")
+    def test_the_slot_limit_can_be_raised(self, site: Site) -> None:
+        jobs = site.service.submit_array(site.shell("sleep 300"), range(4), slot_limit=1)
+
+        def executing() -> int:
+            return sum(job.refresh().phase is Phase.EXECUTING for job in jobs)
+
+        site.until(lambda: executing() == 1, "one task to start")
+        jobs.set_slot_limit(3)
+        site.until(lambda: executing() == 3, "two more to start")
+
+    @clause("A21")
+    def test_only_the_failures_are_rerun(self, site: Site) -> None:
+        site.needs(Capability.OUTPUT)
+        jobs = site.service.submit_array(
+            site.shell("echo $ANYJOB_INDEX; exit $(($ANYJOB_INDEX % ${M:-2}))"), range(1, 5)
+        )
+        assert jobs.wait(site.target.patience)
+        again = jobs.rerun(failures_only=True, environment={"M": 1})
+        assert [(site.ended(job).state, job.stdout()) for job in again] == [(State.DONE, "1\n"), (State.DONE, "3\n")]
+        assert (jobs[0].state, site.ended(jobs[0].rerun()).stdout()) == (State.FAILED, "1\n")

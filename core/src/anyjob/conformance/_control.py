@@ -1,6 +1,8 @@
 """Controls reach the whole job."""
 
 import time
+from collections.abc import Callable
+from datetime import timedelta
 
 import pytest
 
@@ -67,9 +69,72 @@ class TestControl:
         job.cancel()
         assert site.ended(job).state is State.CANCELED
 
+    @clause("A17", "S4")
+    def test_a_held_job_waits_for_its_release(self, site: Site) -> None:
+        site.needs(Capability.HOLD)
+        job = site.service.submit(site.shell("true", hold=True))
+        assert job.wait(1.5) is False
+        assert (job.refresh().state, job.info.phase) == (State.RUNNING, Phase.HELD)
+        assert job.info.held_by in ("user", None)
+        job.release()
+        assert site.ended(job).state is State.DONE
+
+    @clause("A17")
+    def test_one_waiting_task_can_be_held(self, site: Site) -> None:
+        site.needs(Capability.HOLD, Capability.SLOT_LIMIT)
+        first, second, third = jobs = site.service.submit_array(site.gated(), range(3), slot_limit=1)
+        site.until(lambda: first.refresh().phase is Phase.EXECUTING, f"{first} to start")
+        with pytest.raises(anyjob.IncorrectState):
+            first.hold()
+        second.hold()
+        site.open_gate()
+        assert (site.ended(third).state, second.refresh().phase) == (State.DONE, Phase.HELD)
+        jobs.release()
+        assert site.ended(second).state is State.DONE
+
+    @clause("A18")
+    def test_a_signal_arrives_once_and_harms_nothing_else(self, site: Site) -> None:
+        site.needs(Capability.SIGNAL, Capability.OUTPUT)
+        job = site.executing("trap 'echo got it; sleep 1; exit 0' USR1")
+        job.signal("USR1")
+        assert (site.ended(job).state, job.stdout()) == (State.DONE, "ready\ngot it\n")
+
+    @clause("A19")
+    def test_info_shows_what_alter_was_granted(self, site: Site) -> None:
+        site.needs(Capability.ALTER)
+        changed, other = site.service.submit_array(site.shell("true", hold=True, wall_time="9m", priority=-1), [1, 2])
+        changed.alter(wall_time="5m", priority=-3)
+        assert (changed.info.wall_time, changed.info.priority) == (timedelta(minutes=5), -3)
+        assert (other.refresh().wall_time, other.info.priority) == (timedelta(minutes=9), -1)
+
+    @clause("A20", "S8")
+    def test_a_requeued_job_is_the_same_job_and_its_last_attempt_counts(self, site: Site) -> None:
+        site.needs(Capability.REQUEUE)
+        script = 'mkdir "$1/once" 2>/dev/null || { echo again; exit 7; }; trap "exit 0" TERM'
+        job = site.executing(script, site.scratch, rerunnable=True)
+        job_id = job.id
+        job.requeue()
+        assert job.wait(3 * site.target.patience)
+        assert (job.id, job.exit_code, job.info.attempts) == (job_id, 7, 2)
+        assert Capability.OUTPUT not in site.service.capabilities or job.stdout() == "again\n"
+
     @clause("A3")
-    def test_undeclared_controls_are_refused(self, site: Site) -> None:
-        if Capability.SUSPEND in site.service.capabilities:
-            pytest.skip(f"{site.service.url} declares every control")
-        with pytest.raises(anyjob.NotSupported):
-            site.executing().suspend()
+    def test_undeclared_operations_are_refused(self, site: Site) -> None:
+        job = site.service.create_job(site.shell("true"))
+        operations: dict[Capability, Callable[[], object]] = {
+            Capability.SUSPEND: job.suspend,
+            Capability.HOLD: job.hold,
+            Capability.REQUEUE: job.requeue,
+            Capability.SIGNAL: lambda: job.signal("USR1"),
+            Capability.ALTER: lambda: job.alter(priority=-1),
+            Capability.OUTPUT: job.stdout,
+            Capability.STAGING: job.fetch,
+            Capability.RENDER: lambda: site.service.render(site.shell("true")),
+            Capability.MONITOR: site.service.monitor.queues,
+            Capability.RESERVATIONS: site.service.reservations.list,
+        }
+        if not (undeclared := operations.keys() - site.service.capabilities):
+            pytest.skip(f"{site.service.url} declares every operation")
+        for capability in undeclared:
+            with pytest.raises(anyjob.NotSupported):
+                operations[capability]()

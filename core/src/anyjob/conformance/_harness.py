@@ -29,6 +29,8 @@ class Target:
     """Description fields that every job needs there, such as a queue."""
     patience: float = 90
     """Seconds within which a short job starts and ends."""
+    shortest_limit: str = "1m"
+    """The shortest `wall_time` that the back end enforces."""
 
 
 def clause(*names: str) -> Callable[[F], F]:
@@ -85,6 +87,13 @@ class Site:
         if Capability.OUTPUT in self.service.capabilities:
             self.until(lambda: "ready" in job.stdout(), f"output from {job}")
         return job
+
+    def gated(self, script: str = "", **fields: Any) -> JobDescription:
+        """A job that waits for `open_gate`, and then runs `script` with the scratch directory as $1."""
+        return self.shell(f'until [ -e "$1/gate" ]; do sleep 0.1; done; {script}', self.scratch, **fields)
+
+    def open_gate(self) -> None:
+        self.output(': >"$1/gate"', self.scratch)
 
     def until(self, condition: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + self.target.patience

@@ -41,3 +41,17 @@ class TestReattaching:
     def test_an_unknown_id_does_not_exist(self, site: Site) -> None:
         with pytest.raises(anyjob.DoesNotExist):
             site.service.get_job(f"[{site.service.url}]-[64999999]")
+
+    @clause("A22")
+    def test_arrays_and_jobs_are_found_from_another_process(self, site: Site) -> None:
+        single = site.run(site.shell("true", name="single"))
+        array = site.service.submit_array(site.shell("exit $ANYJOB_INDEX", name="sweep"), [0, 3], key="sweep-1")
+        found = site.elsewhere(
+            "service = open_service(); array = service.get_array(sys.argv[1]); array.wait()\n"
+            "ids = lambda things: [thing.id for thing in things]\n"
+            "result = [[job.exit_code for job in array], ids(service.list_jobs()), ids(service.list_jobs(name='single')),"
+            " ids(service.list_jobs(state='failed')), ids(service.list_arrays(key='sweep-1'))]",
+            array.id,
+        )
+        assert found[1:] == [[single.id, array[0].id, array[1].id], [single.id], [array[1].id], [array.id]]
+        assert found[0][1] == 3

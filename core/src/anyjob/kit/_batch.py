@@ -13,6 +13,7 @@ from anyjob.adaptor import (
     Hint,
     JobRef,
     Refusals,
+    Renders,
     Report,
     Request,
     Stream,
@@ -24,7 +25,7 @@ from anyjob.kit._submitter import Submitter
 from anyjob.kit._witness import Witness
 
 
-class BatchAdaptor(Scheduler, Finds, Watches, Disposes):
+class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
     """Writes the scripts, packs jobs into arrays, submits exactly once and follows the exit records.
 
     A subclass only builds command lines and parses what they print; `Scheduler` lists those methods.
@@ -45,13 +46,16 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes):
     def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
         return self._watching(requests, self._submitter.find(requests))
 
+    def render(self, request: Request) -> str:
+        return self._submitter.render(request)
+
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         self._inboxes.watch(jobs)
         return self._witness.reports(jobs)
 
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
-        ours = [job.native_id for job in jobs if job.native_id not in self._witness.impostors]
-        refusals = dict(zip(ours, self.cancel_jobs(ours), strict=True)) if ours else {}
+        ours = [job for job in jobs if job.native_id not in self._witness.impostors]
+        refusals = dict(zip([job.native_id for job in ours], self.cancel_jobs(ours), strict=True)) if ours else {}
         self._inboxes.note_canceled([job for job in jobs if not refusals.get(job.native_id)])
         return [refusals.get(job.native_id) for job in jobs]
 

@@ -1,5 +1,6 @@
 """Which jobs share one script and one submit command."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from anyjob.adaptor import Request
 SCRIPT_FIELDS = frozenset(
     {"executable", "arguments", "environment", "setup", "working_directory", "input", "output", "error"}
 )
+STAGING_FIELDS = frozenset({"stage_in", "stage_out"})
+_PER_TASK = SCRIPT_FIELDS | STAGING_FIELDS
 _SMALL_TASK = 1 << 10
 _SCRIPT_BYTES = 1 << 21
 _MOST_SPANS = 200
@@ -25,6 +28,8 @@ class Pack(NamedTuple):
     slot_limit: int | None = None
     follows: Sequence[str] = ()
     """Native ids of jobs and arrays that must have ended, in any way, before this starts."""
+    after: Sequence[str] = ()
+    """Native ids of jobs and arrays that must have succeeded."""
 
     @property
     def name(self) -> str:
@@ -72,7 +77,7 @@ def plan(requests: Sequence[Request], directory: str, array_size: int) -> Iterat
 
 def _kind(request: Request) -> tuple[object, ...]:
     given = request.template.given
-    resources = frozenset([item for item in given.items() if item[0] not in SCRIPT_FIELDS])
+    resources = frozenset([item for item in given.items() if item[0] not in _PER_TASK])
     # Every task reads its whole script, and schedulers limit its size: the longer the tasks, the fewer share one.
     room = 1 << max(_script_size(request.template), _SMALL_TASK).bit_length()
     return resources, room, (request.task or 0) // max(_SCRIPT_BYTES // room, 1)
@@ -89,3 +94,26 @@ def _slots(members: Sequence[Request], array_size: int) -> Sequence[int] | None:
     if max(indices) < array_size and len(to_spans(sorted(indices))) <= _MOST_SPANS:
         return indices
     return range(len(members))
+
+
+class Slots:
+    """Keeps separately submitted packs within one slot limit, by saying which must wait for which.
+
+    A single job takes over one slot from an earlier job. An array, throttled to the limit, takes over all.
+    """
+
+    def __init__(self, limit: int, earlier: Sequence[str], coming: int) -> None:
+        self._holders = deque([""] * min(limit - len(earlier), coming) + list(earlier))
+
+    def follows(self, *, array: bool) -> list[str]:
+        return list(filter(None, dict.fromkeys(self._holders if array else [self._holders[0]])))
+
+    def take(self, native_id: str, *, array: bool, waits: bool = True) -> None:
+        """`waits` is False for a pack that has started already, so those before it keep their slots."""
+        for _ in range((len(self._holders) if array else 1) * waits):
+            self._holders.popleft()
+            self._holders.append(native_id)
+        if not waits:
+            self._holders.append(native_id)
+            if not self._holders[0]:
+                self._holders.popleft()

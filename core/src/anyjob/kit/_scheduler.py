@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 from anyjob._model.errors import NoSuccess
 from anyjob._model.states import Cause
-from anyjob.adaptor import Command, Observed, Refusals, Result
-from anyjob.kit._packs import SCRIPT_FIELDS, Pack
+from anyjob.adaptor import Command, JobRef, Observed, Refusals, Result
+from anyjob.kit._packs import SCRIPT_FIELDS, STAGING_FIELDS, Pack
 from anyjob.kit._script import Variables
 from anyjob.kit._spool import SpoolAdaptor
 
@@ -22,10 +22,12 @@ class Listed(NamedTuple):
 
 
 class Scheduler(SpoolAdaptor):
-    fields: ClassVar[frozenset[str]] = SCRIPT_FIELDS
+    fields: ClassVar[frozenset[str]] = SCRIPT_FIELDS | STAGING_FIELDS
     variables: ClassVar[Variables]
     queued: ClassVar[Observed | None] = None
     """What a job looks like straight after it has been submitted."""
+    held: ClassVar[Observed | None] = None
+    """Likewise, with `hold`."""
 
     @abstractmethod
     def submit_command(self, pack: Pack) -> Sequence[str]:
@@ -40,7 +42,7 @@ class Scheduler(SpoolAdaptor):
         """These jobs, or with None all of the user's. Listing more does no harm. Raises unless it is complete."""
 
     @abstractmethod
-    def cancel_jobs(self, native_ids: Sequence[str]) -> Refusals: ...
+    def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals: ...
 
     def query_history(self, native_ids: Sequence[str]) -> Iterable[Listed]:
         """From the accounting records, if the site has any: jobs that `query` no longer lists."""

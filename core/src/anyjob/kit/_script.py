@@ -7,7 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from anyjob._model.description import INDEX, JobDescription
+from anyjob._model.spans import to_spans
 from anyjob._model.states import Cause
+from anyjob.adaptor import After
 from anyjob.kit._packs import Pack
 
 
@@ -63,7 +65,9 @@ def setup_script(description: JobDescription) -> str:
     )
 
 
-def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescription], str]) -> str:
+def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescription], str], grace: float = 0) -> str:
+    """`grace` is how long a predecessor's exit record may take to show."""
+
     def task(description: JobDescription) -> str:
         files = [word(path) if path else "''" for path in (description.input, description.output, description.error)]
         enter = f"anyjob_enter {word(directory(description))} {' '.join(files)}"
@@ -75,6 +79,8 @@ def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescr
     else:
         branches = [f"{request.task}) {task(request.template)} ;;\n" for request in pack.requests]
         tasks = f"case $anyjob_index in\n{''.join(branches)}esac"
+    if processes := pack.description.processes:
+        tasks = f"export ANYJOB_PROCESSES={processes if isinstance(processes, int) else processes[0]}\n{tasks}"
     slot = f"${{{variables.slot}}}" if pack.slots else ""
     log_start, _, log_end = pack.log("\0").partition("\0")
     return (
@@ -82,8 +88,24 @@ def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescr
         f"anyjob_spool={quote(pack.directory)} anyjob_claim={quote(pack.claim)}\n"
         f"anyjob_id={variables.job_id} anyjob_attempt=$(({variables.restarts} + 1))\n"
         f"anyjob_log={quote(log_start)}{slot}{log_end}\n"
-        f"{_identity(pack, variables)}{_library('prepare.bash')}{_library('batch.bash')}\n{tasks}\n"
+        f"{_identity(pack, variables)}{_library('prepare.bash')}{_library('batch.bash')}\n"
+        f"{_predecessors(first.after, grace)}{tasks}\n"
     )
+
+
+def _predecessors(after: After, grace: float) -> str:
+    """Schedulers start a job whose predecessor has vanished, so it checks their records too."""
+    calls: dict[tuple[str, str], list[int]] = {}
+    for job in after.jobs:
+        if job.request:
+            tasks = calls.setdefault((job.handle.rpartition("/")[0], job.request.token.partition(".")[0]), [])
+            tasks += [] if job.request.task is None else [job.request.task]
+    wanted: dict[str, list[str]] = {}
+    for (directory, call), tasks in calls.items():
+        spans = [f"{call}.,{first},{last}" for first, last in to_spans(sorted(tasks))]
+        wanted.setdefault(directory, []).extend(spans or [call])
+    checks = [f"anyjob_after {quote(directory)} {grace:.0f} {' '.join(words)}\n" for directory, words in wanted.items()]
+    return _library("after.bash") + "".join(checks) if checks else ""
 
 
 def _identity(pack: Pack, variables: Variables) -> str:

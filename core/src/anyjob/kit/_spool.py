@@ -4,16 +4,17 @@ import posixpath
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from anyjob._model.description import JobDescription
-from anyjob._model.errors import DoesNotExist, IncorrectURL, NotSupported
-from anyjob.adaptor import Adaptor, Context, JobRef, Option, ReadsOutput, Request, Stream, Transport
+from anyjob._model.errors import DoesNotExist, IncorrectURL, NoSuccess, NotSupported
+from anyjob.adaptor import Adaptor, Context, JobRef, Option, ReadsOutput, Request, Stages, Stream, Transport
+from anyjob.kit import _transfer
 from anyjob.kit._local import LocalTransport
 
 
-class SpoolAdaptor(Adaptor, ReadsOutput):
+class SpoolAdaptor(Adaptor, ReadsOutput, Stages):
     """Each client gets a directory in the spool. A job's handle is the path of some file in it."""
 
     takes_transport = True
@@ -33,6 +34,7 @@ class SpoolAdaptor(Adaptor, ReadsOutput):
             raise IncorrectURL(f"{url.scheme}:// takes no path. Leave out {url.path}.")
         self.transport: Transport = context.transport or LocalTransport(url, context.options)
         self._made: set[str] = set()
+        self._staged: set[tuple[str, str, str]] = set()
         self._is_inherited = re.compile(f"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|{self.inherited}").fullmatch
 
     def open(self) -> None:
@@ -70,6 +72,28 @@ class SpoolAdaptor(Adaptor, ReadsOutput):
         default = self.default_directory(request)
         return posixpath.join(default, description.working_directory) if description.working_directory else default
 
+    def stage_in(self, request: Request) -> Iterator[None]:
+        description = request.description
+        for source, destination in description.stage_in:
+            here = posixpath.join(request.submission.directory, source)
+            there = posixpath.join(self.working_directory(request, description), destination)
+            if (request.submission.id, here, there) not in self._staged:  # Tasks often share an input.
+                yield from _transfer.upload(self.transport, here, there)
+                self._staged.add((request.submission.id, here, there))
+
+    def stage_out(self, job: JobRef, directory: str) -> Iterator[None]:
+        assert job.request
+        description = job.request.description
+        trouble = None
+        for source, destination in description.stage_out:
+            there = posixpath.join(self.working_directory(job.request, description), source)
+            try:
+                yield from _transfer.download(self.transport, there, posixpath.join(directory, destination))
+            except (DoesNotExist, NoSuccess) as error:
+                trouble = trouble or error  # The other files are still worth having.
+        if trouble:
+            raise trouble
+
     @abstractmethod
     def wrote(self, job: JobRef, stream: Stream) -> bool | None:
         """False if the job has not opened this stream or left it empty, True if it ended with something in it."""
@@ -92,7 +116,7 @@ class SpoolAdaptor(Adaptor, ReadsOutput):
         (data,) = self.transport.read([path], offset)
         if data is not None or not (wrote or job.info.exit_code is not None):
             return data or b""
-        if job.info.finished and time.time() - job.info.finished.timestamp() < self.pace.absence:
+        if job.info.finished and time.time() - job.info.finished.timestamp() < self.context.pace.absence:
             return None
         raise DoesNotExist(f"The job's {stream} was in {path}, which is gone.")
 

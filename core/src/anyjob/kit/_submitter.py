@@ -4,14 +4,14 @@ A job runs only if it gets its pack's claim. So taking the claim ourselves settl
 either the job can never run, or the claim tells its id.
 """
 
+import shlex
 import time
-from collections import deque
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from anyjob._model.errors import AuthenticationFailed, Error, QueueFull, SubmissionInDoubt, TryLater
-from anyjob.adaptor import Accepted, Answer, Command, InDoubt, Rejected, Request
-from anyjob.kit._packs import Pack, is_marked, plan
+from anyjob.adaptor import Accepted, After, Answer, Command, InDoubt, JobRef, Rejected, Request
+from anyjob.kit._packs import Pack, Slots, is_marked, plan
 from anyjob.kit._scheduler import Scheduler
 from anyjob.kit._script import batch_script
 
@@ -48,14 +48,32 @@ class Submitter:
                 results.append(self._revoke(pack, TryLater("The job never reached the scheduler.")))
         return self._answers(requests, packs, results)
 
-    def script(self, pack: Pack) -> str:
+    def render(self, request: Request) -> str:
+        (pack,) = self._packs([request], self._scheduler.client_directory(request))
+        return (
+            f"{shlex.join(self._scheduler.submit_command(pack))} <<'ANYJOB_SCRIPT'\n{self._script(pack)}ANYJOB_SCRIPT\n"
+        )
+
+    def _script(self, pack: Pack) -> str:
         scheduler = self._scheduler
-        return batch_script(pack, scheduler.variables, lambda task: scheduler.working_directory(pack.requests[0], task))
+        directory = partial(scheduler.working_directory, pack.requests[0])
+        return batch_script(pack, scheduler.variables, directory, scheduler.context.pace.absence)
 
     def _plan(self, requests: Sequence[Request]) -> list[Pack]:
         directory = self._scheduler.client_directory(requests[0])
         self._scheduler.prepare(f"{directory}/inbox")
-        return list(plan(requests, directory, self.array_size if len(requests) > 1 else 1))
+        return self._packs(requests, directory)
+
+    def _packs(self, requests: Sequence[Request], directory: str) -> list[Pack]:
+        packs = plan(requests, directory, self.array_size if len(requests) > 1 else 1)
+        return [pack._replace(after=self._predecessors(pack.requests[0].after)) for pack in packs]
+
+    def _predecessors(self, after: After) -> list[str]:
+        def name(job: JobRef) -> str:
+            whole = job.request is not None and job.request.submission.id in after.whole
+            return self._scheduler.split_id(job.native_id)[0] if whole else job.native_id
+
+        return list(dict.fromkeys(map(name, after.jobs)))
 
     def _send(self, packs: Sequence[Pack]) -> list[str | Error]:
         scheduler = self._scheduler
@@ -64,7 +82,7 @@ class Submitter:
         results: dict[str, str | Error] = {}
         for pack in packs:
             try:
-                script = self.script(pack).encode(errors="surrogateescape")
+                script = self._script(pack).encode(errors="surrogateescape")
                 commands[pack.name] = Command(scheduler.submit_command(pack), script, changes)
             except Error as error:
                 results[pack.name] = error
@@ -82,24 +100,19 @@ class Submitter:
         return [results[pack.name] for pack in packs]
 
     def _send_limited(self, packs: Sequence[Pack], limit: int) -> list[str | Error]:
-        """A single job takes over one slot from an earlier job. An array takes over all of them."""
         earlier = [self._scheduler.split_id(job)[0] for job in packs[0].requests[0].submission.earlier]
-        holders = deque([""] * min(limit - len(earlier), sum(len(pack.requests) for pack in packs)) + earlier)
+        slots = Slots(limit, earlier, sum(len(pack.requests) for pack in packs))
         results: list[str | Error] = []
         for pack in packs:
             if results and isinstance(last := results[-1], TryLater | SubmissionInDoubt | AuthenticationFailed):
                 results.append(last if isinstance(last, TryLater) else TryLater(str(last)))
                 continue
-            taken = list(holders) if pack.slots else [holders[0]]
-            follows = list(filter(None, dict.fromkeys(taken)))
             try:
-                results += self._send([pack._replace(slot_limit=limit, follows=follows)])
+                results += self._send([pack._replace(slot_limit=limit, follows=slots.follows(array=bool(pack.slots)))])
             except Error as error:
                 results.append(error)
             if isinstance(native_id := results[-1], str):
-                for _ in taken:
-                    holders.popleft()
-                    holders.append(native_id)
+                slots.take(native_id, array=bool(pack.slots))
         return results
 
     def _revoke(self, pack: Pack, error: Error) -> str | Error:
@@ -123,6 +136,6 @@ class Submitter:
                 answers.update(dict.fromkeys(tokens, refusal))
             else:
                 ids = [scheduler.task_id(result, slot) for slot in pack.slots] if pack.slots else [result]
-                handle, queued = pack.handle, scheduler.queued
+                handle, queued = pack.handle, scheduler.held if pack.description.hold else scheduler.queued
                 answers.update(zip(tokens, [Accepted(native_id, handle, queued) for native_id in ids], strict=True))
         return [answers[request.token] for request in requests]

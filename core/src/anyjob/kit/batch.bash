@@ -46,7 +46,7 @@ anyjob_waiter='
     open my $report, ">&=", 9; delete $ENV{PERL_BADLANG};
     my ($prctl, $stopping, $child, $status) = shift;
     syscall $prctl, 36, 1, 0, 0, 0 if $prctl;
-    $SIG{$_} = sub {} for qw(HUP INT QUIT ABRT ALRM USR1 USR2 XCPU);
+    $SIG{$_} = sub {} for qw(HUP INT QUIT ABRT PIPE ALRM USR1 USR2 XCPU XFSZ VTALRM PROF);
     $SIG{TERM} = sub { $stopping = 1 };
     my $program = fork;
     if (!$program) { exec {$ARGV[0]} @ARGV if defined $program; print $report "$!;"; exit }
@@ -59,7 +59,7 @@ anyjob_waiter='
 anyjob_run() {
     anyjob_flags=
     anyjob_find "$1"
-    trap : HUP INT QUIT ABRT ALRM USR1 USR2 XCPU
+    trap : HUP INT QUIT ABRT PIPE ALRM USR1 USR2 XCPU XFSZ VTALRM PROF
     trap 'anyjob_flags=t' TERM
     if [ -x /usr/bin/perl ]; then
         {

@@ -1,46 +1,69 @@
 """Jobs as plain processes, under a runner on the target."""
 
+import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, ClassVar
 
-from anyjob import Error, IncorrectState, NoSuccess, TryLater
+from anyjob import (
+    BadParameter,
+    Error,
+    IncorrectState,
+    Machine,
+    NoSuccess,
+    NotSupported,
+    PermissionDenied,
+    Phase,
+    Queue,
+    TryLater,
+)
 from anyjob.adaptor import (
     Absent,
     Accepted,
+    Alters,
     Answer,
     Context,
     Finds,
     Hint,
+    Holds,
     InDoubt,
     JobRef,
     LimitsSlots,
+    Monitors,
     Option,
     Pace,
     Refusals,
     Rejected,
+    Renders,
     Report,
     Request,
+    Requeues,
+    Signals,
+    Size,
     Stream,
     Suspends,
     Watches,
 )
-from anyjob.kit import SpoolAdaptor, setup_script
-from anyjob_local.link import Link
+from anyjob.kit import SpoolAdaptor
+from anyjob_local import specs
+from anyjob_local.link import Link, run_on_host
 
 _ANY_PYTHON = 'for p in python3 /usr/libexec/platform-python; do command -v $p >/dev/null && break; done; exec $p "$@"'
 _ABSENT = Absent()
 
 
-class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
+class LocalAdaptor(
+    SpoolAdaptor, Finds, Watches, Suspends, Holds, Signals, Alters, Requeues, LimitsSlots, Renders, Monitors
+):
     """Plain processes on this machine."""
 
     contract = 1
     takes_transport = False
     pace = Pace(busy=0, watch=0.05, absence=0)
-    fields = frozenset({"arguments", "environment", "setup", "working_directory", "input", "output", "error", "name"})
+    fields = specs.FIELDS
     options: ClassVar[Mapping[str, Option]] = {
         **SpoolAdaptor.options,
         "python": Option("The Python on the target that runs the job runner."),
@@ -65,21 +88,18 @@ class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
         return sys.maxsize
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
-        submission = requests[0].submission
         directory = self.client_directory(requests[0])
         self.prepare(directory)
-        order = {
-            "verb": "submit",
-            "submission": submission.id,
-            "limit": submission.slot_limit,
-            "tokens": [request.token for request in requests],
-            "specs": [self._spec(request) for request in (requests[:1] if submission.uniform else requests)],
-        }
+        refusals = self._refusals(requests)
+        fit = [request for request in requests if request.token not in refusals]
         try:
-            link = self._hand_over(order, directory)
+            links = [self._hand_over(self._order(fit), directory)] if fit else []
         except TryLater as error:
-            return [InDoubt(str(error))] * len(requests)
-        return [self._answer(request, [link]) for request in requests]
+            return [refusals.get(request.token) or InDoubt(str(error)) for request in requests]
+        return [refusals.get(request.token) or self._answer(request, links) for request in requests]
+
+    def render(self, request: Request) -> str:
+        return json.dumps(self._order([request])["specs"][0], indent=2, ensure_ascii=False) + "\n"
 
     def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
         directory = self.client_directory(requests[0])
@@ -108,6 +128,38 @@ class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
     def resume(self, jobs: Sequence[JobRef]) -> Refusals:
         return self._control("resume", jobs)
 
+    def hold(self, jobs: Sequence[JobRef]) -> Refusals:
+        return self._control("hold", jobs)
+
+    def release(self, jobs: Sequence[JobRef]) -> Refusals:
+        return self._control("release", jobs)
+
+    def signal(self, jobs: Sequence[JobRef], name: str) -> Refusals:
+        return self._control("signal", jobs, name)
+
+    def requeue(self, jobs: Sequence[JobRef]) -> Refusals:
+        once = PermissionDenied("It was submitted with rerunnable=False.")
+        return self._control("requeue", jobs, unless=lambda job: once if specs.runs_once(job) else None)
+
+    def alter(self, jobs: Sequence[JobRef], changes: Mapping[str, Any]) -> Refusals:
+        def forbidden(job: JobRef) -> Error | None:
+            ceiling = 0 if job.info.phase in (Phase.QUEUED, Phase.HELD) else job.info.priority or 0
+            return specs.priority_refusal(changes.get("priority"), ceiling, lambda: self._is_root)
+
+        return self._control("alter", jobs, specs.scheduling(changes), unless=forbidden)
+
+    def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
+        for refusal in filter(None, self._control("set_slot_limit", jobs, limit)):
+            raise refusal
+
+    def queues(self) -> Sequence[Queue]:
+        return ()
+
+    def machines(self) -> Sequence[Machine]:
+        facts = self._describe_host()
+        del facts["root"]
+        return [Machine(**{**facts, "memory": Size(facts["memory"])})]
+
     def hints(self) -> Sequence[Hint]:
         for link in self._links.values():
             if not link.exited:
@@ -124,16 +176,37 @@ class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
         seen = link.jobs.get(job.native_id)
         return False if (seen and not seen.started) or stream in link.empty.get(job.native_id, ()) else None
 
-    def _spec(self, request: Request) -> dict[str, Any]:
-        description = request.template
-        spec = {name: value for name, value in description.given.items() if name in ("input", "output", "error")}
-        spec["directory"] = self.working_directory(request, description)
-        if description.setup:
-            spec["script"] = setup_script(description)
-        else:
-            spec["argv"] = description.executable, *description.arguments
-            spec["environment"] = description.environment
-        return spec
+    def _refusals(self, requests: Sequence[Request]) -> dict[str, Rejected]:
+        refusals = {}
+        for request in requests:
+            if not specs.CHECKED.isdisjoint(request.template.given):
+                try:
+                    specs.check(request, lambda: self._host_names, lambda: self._is_root)
+                except (BadParameter, NotSupported, PermissionDenied) as error:
+                    refusals[request.token] = Rejected(error)
+        return refusals
+
+    def _order(self, requests: Sequence[Request]) -> dict[str, Any]:
+        return specs.order(requests, lambda request: self.working_directory(request, request.template))
+
+    def _describe_host(self) -> Any:
+        return json.loads(run_on_host(self.transport, self._python, {"verb": "describe"}))
+
+    @cached_property
+    def _is_root(self) -> bool:
+        return bool(self._describe_host()["root"])
+
+    @cached_property
+    def _host_names(self) -> list[Machine]:
+        """The host under each name that a user may know it by."""
+        (host,) = self.machines()
+        names = host.name, host.name.partition(".")[0], self.context.url.host or "localhost"
+        return [host._replace(name=name) for name in dict.fromkeys(names)]
+
+    @property
+    def _python(self) -> list[str]:
+        chosen = self.context.options["python"] or (sys.executable if self.transport.local else None)
+        return [chosen] if chosen else ["sh", "-c", _ANY_PYTHON, "sh"]
 
     def _hand_over(self, order: dict[str, Any], directory: str) -> Link:
         """To our runner, or to a new one if that has gone or started out with other variables."""
@@ -166,11 +239,17 @@ class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
                 return Accepted(request.token, link.path, seen)
         return Rejected(TryLater("The job runner did not take the job."))
 
-    def _control(self, verb: str, jobs: Sequence[JobRef]) -> Refusals:
-        refusals: dict[str, Error] = {}
-        for link, tokens in self._by_link(jobs).items():
+    def _control(
+        self,
+        verb: str,
+        jobs: Sequence[JobRef],
+        *arguments: object,
+        unless: Callable[[JobRef], Error | None] = lambda _: None,
+    ) -> Refusals:
+        refusals = {job.native_id: unless(job) for job in jobs}
+        for link, tokens in self._by_link([job for job in jobs if not refusals[job.native_id]]).items():
             try:
-                if not link.ask({"verb": verb, "tokens": tokens}):
+                if not link.ask({"verb": verb, "tokens": tokens, "arguments": arguments}):
                     if verb != "cancel":
                         raise IncorrectState("The job's runner has gone, so it can only be canceled.")
                     link.inspect(tokens, kill=True)
@@ -186,6 +265,5 @@ class LocalAdaptor(SpoolAdaptor, Finds, Watches, Suspends, LimitsSlots):
 
     def _link(self, path: str) -> Link:
         if path not in self._links:
-            chosen = self.context.options["python"] or (sys.executable if self.transport.local else None)
-            self._links[path] = Link(self.transport, [chosen] if chosen else ["sh", "-c", _ANY_PYTHON, "sh"], path)
+            self._links[path] = Link(self.transport, self._python, path)
         return self._links[path]

@@ -29,10 +29,24 @@ _TRUST = 5.0
 @cache
 def _modules() -> list[tuple[str, str]]:
     sources = []
-    for name in "tree", "files", "launch", "tasks", "main":
+    for name in "tree", "files", "launch", "gates", "tasks", "main":
         with open(os.path.join(os.path.dirname(__file__), "host", f"{name}.py"), encoding="utf-8") as file:
             sources.append((f"anyjob_local.host.{name}", file.read()))
     return sources
+
+
+def run_on_host(transport: Transport, python: Sequence[str], order: dict[str, Any]) -> str:
+    """Runs `host.main.main(order)` on the target, and returns what it prints."""
+    payload = json.dumps({**order, "modules": _modules()}).encode()
+    (result,) = transport.run([Command([*python, "-I", "-S", "-c", _BOOT], payload)])
+    if result.status is None:
+        raise TryLater(result.complaint)
+    if result.status != 0:
+        raise NoSuccess(
+            f"Cannot start the job runner: {result.complaint[-300:]}. "
+            "It needs Python 3.6 or later on the host; the option `python` names one."
+        )
+    return result.text
 
 
 class Link:
@@ -53,7 +67,7 @@ class Link:
     def launch(self, request: dict[str, Any], environment: Mapping[str, str] | None) -> bool:
         """Start the runner with its first request. Says whether it took that."""
         request = {**request, "id": os.urandom(6).hex()}
-        self._run({"request": request, "environment": environment, "placeholder": INDEX})
+        self._run({"verb": "serve", "request": request, "environment": environment, "placeholder": INDEX})
         return self._await(request["id"])
 
     def ask(self, request: dict[str, Any]) -> bool:
@@ -75,7 +89,7 @@ class Link:
 
     def inspect(self, tokens: Sequence[str] = (), *, kill: bool = False) -> tuple[str, list[str]]:
         """Where the runner is: "here", "elsewhere" or "gone". If gone, which of these jobs still run."""
-        facts = json.loads(self._run({"tokens": tokens, "kill": kill}))
+        facts = json.loads(self._run({"verb": "inspect", "tokens": tokens, "kill": kill}))
         self.look()
         self._alive_at, self.exited = time.monotonic(), facts["place"] == "gone"
         return facts["place"], facts["orphans"]
@@ -114,13 +128,15 @@ class Link:
             details.get("signal"),
             details.get("message", ""),
             machines=(self._host,) if ran else (),
+            priority=details.get("priority"),
+            wall_time=timedelta(seconds=details["wall_time"]) if "wall_time" in details else None,
+            attempts=details["attempts"],
             started=datetime.fromtimestamp(details["started"], UTC) if ran else None,
             finished=datetime.fromtimestamp(details["finished"], UTC) if "finished" in details else None,
             cpu_time=timedelta(seconds=details["cpu"]) if "cpu" in details else None,
             peak_memory=details.get("memory"),
         )
-        if tokens[0] in self.jobs:
-            self.hints += map(Hint, tokens)
+        self.hints += [Hint(token) for token in tokens if token in self.jobs]
         self.jobs.update(dict.fromkeys(tokens, observed))
         if details.get("empty"):
             self.empty[tokens[0]] = details["empty"]
@@ -143,13 +159,4 @@ class Link:
             time.sleep(min((now - began) / 4 + 0.00005, 0.05))
 
     def _run(self, order: dict[str, Any]) -> str:
-        payload = json.dumps({**order, "runner": self.path, "modules": _modules()}).encode()
-        (result,) = self._transport.run([Command([*self._python, "-I", "-S", "-c", _BOOT], payload)])
-        if result.status is None:
-            raise TryLater(result.complaint)
-        if result.status != 0:
-            raise NoSuccess(
-                f"Cannot start the job runner: {result.complaint[-300:]}. "
-                "It needs Python 3.6 or later on the host; the option `python` names one."
-            )
-        return result.text
+        return run_on_host(self._transport, self._python, {**order, "runner": self.path})

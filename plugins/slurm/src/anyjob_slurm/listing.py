@@ -6,21 +6,33 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import product
 
-from anyjob import NoSuccess
+from anyjob import Cause, NoSuccess
 from anyjob.adaptor import Observed
 from anyjob.kit import Listed, expand_ranges
 
 SQUEUE = "JobArrayID StdOut State Reason exit_code Partition NodeList TimeLimit StartTime EndTime RestartCnt Nice"
 SACCT = "JobID SubmitLine State Reason ExitCode Partition NodeList Timelimit Start End UID"
+_KILLS = {
+    Cause.MEMORY_LIMIT: r"Exceeded job memory limit|exceeded (virtual )?memory limit.*|Detected \d+ oom.kill event.*",
+    Cause.TIME_LIMIT: r"CANCELLED AT \S+ DUE TO TIME LIMIT",
+    Cause.NODE_FAILURE: r"CANCELLED AT \S+ DUE TO NODE FAILURE",
+    Cause.PREEMPTED: r"CANCELLED AT \S+ DUE TO PREEMPTION",
+    Cause.CANCELED_BY_USER: r"CANCELLED AT \S+(?= \*\*\*| DUE to SIGNAL)",
+}
 
 
-def from_squeue(text: str, separator: str) -> Iterator[Listed]:
+def kill_in(log: str) -> tuple[Cause, str] | None:
+    """What slurmstepd wrote to a job's log as it ended it."""
+    return next(((cause, said[0]) for cause, words in _KILLS.items() if (said := re.search(words, log))), None)
+
+
+def from_squeue(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """Every column ends in `separator`, which is random, so no job's text can pass for a row."""
     for native_id, mark, *columns in _rows(text, separator, SQUEUE):
-        yield Listed(native_id, mark, _queued(*columns))
+        yield Listed(native_id + cluster, mark, _queued(*columns))
 
 
-def from_sacct(text: str, separator: str) -> Iterator[Listed]:
+def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """A requeued job has a row for each attempt, the last one last."""
     for native_id, mark, state, reason, exit_code, partition, nodes, limit, start, end, owner in _rows(
         text, separator, SACCT
@@ -32,7 +44,7 @@ def from_sacct(text: str, separator: str) -> Iterator[Listed]:
             observed = observed._replace(fields={**observed.fields, "canceled_by": who})
         folded = re.fullmatch(r"([0-9]+)_\[([-0-9,:]+)(%[0-9]+)?\]", native_id)
         for task in [f"{folded[1]}_{slot}" for slot in expand_ranges(folded[2])] if folded else [native_id]:
-            yield Listed(task, mark, observed)
+            yield Listed(task + cluster, mark, observed)
 
 
 def _rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
@@ -50,8 +62,8 @@ def _rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
 @lru_cache(maxsize=256)
 def _queued(*columns: str) -> Observed:
     """The waiting tasks of an array all look the same, and share one report."""
-    restarts, nice = map(_number, columns[-2:])
-    return _observed(*columns[:-2])._replace(attempts=(restarts or 0) + 1, priority=nice and -nice)
+    restarts, nice = map(number, columns[-2:])
+    return _observed(*columns[:-2])._replace(attempts=(restarts or 0) + 1, priority=None if nice is None else -nice)
 
 
 def _observed(
@@ -59,8 +71,8 @@ def _observed(
 ) -> Observed:
     # sacct and a recent squeue print "code:signal". Older ones print the wait status.
     code, colon, signal_text = status.partition(":")
-    wait_status = _number(code) or 0
-    exit_code, signal = (wait_status, _number(signal_text) or 0) if colon else (wait_status >> 8, wait_status & 0x7F)
+    wait_status = number(code) or 0
+    exit_code, signal = (wait_status, number(signal_text) or 0) if colon else (wait_status >> 8, wait_status & 0x7F)
     machines = () if nodes in ("", "None assigned", "(null)") else tuple(hosts(nodes))
     return Observed(
         state,
@@ -72,17 +84,17 @@ def _observed(
         machines=machines,
         queue=queue or None,
         wall_time=duration(limit),
-        started=_moment(start) if machines else None,  # Until then it is a forecast.
-        finished=_moment(end),
+        started=moment(start) if machines else None,  # Until then it is a forecast.
+        finished=moment(end),
     )
 
 
-def _number(text: str) -> int | None:
+def number(text: str) -> int | None:
     return int(text) if re.fullmatch(r"-?[0-9]{1,11}", text) else None
 
 
-def _moment(text: str) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if (seconds := _number(text)) else None
+def moment(text: str) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if (seconds := number(text)) else None
 
 
 def duration(text: str) -> timedelta | None:

@@ -17,10 +17,11 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
         anyjob.TryLater,
         "Slurm does not answer.",
     ),
+    (r"nodes are busy", anyjob.NoSuccess, "Try another time or fewer machines."),
     (r"[Ii]nvalid partition", anyjob.BadParameter, "`sinfo` lists the queues."),
     (r"Invalid account", anyjob.BadParameter, "`sacctmgr show associations` lists the projects."),
     (
-        r"[Pp]ermission denied|Invalid user id|not permitted|violates",
+        r"[Pp]ermission denied|Invalid user id|not permitted|violates|operation is presently disabled",
         anyjob.PermissionDenied,
         "Ask the site.",
     ),
@@ -29,7 +30,7 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
         anyjob.BadParameter,
         "Ask for what the site has; `sinfo` shows that.",
     ),
-    (r"no longer pending|not pending|pending execution|not running|already", anyjob.IncorrectState, ""),
+    (r"no longer pending|not pending|pending execution|not running|already|in use", anyjob.IncorrectState, ""),
 ]
 
 

@@ -19,6 +19,10 @@ def raw(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Launcher:
     def __init__(self, directory: str, environment: "dict[bytes, bytes]", placeholder: str) -> None:
         self._directory = directory
@@ -36,6 +40,9 @@ class Launcher:
         environment[b"PWD"] = os.path.normpath(directory)
         environment.update((raw(name), filled(value)) for name, value in spec.get("environment", {}).items())
         environment[MARK.encode()] = raw(token)
+        if "processes" in spec:
+            least, most = spec["processes"]
+            environment[b"ANYJOB_PROCESSES"] = b"%d" % min(max(cores(), least), most)
         if index is not None:
             environment.update({b"ANYJOB_INDEX": b"%d" % index, b"ANYJOB_INDEX_VARIABLE": b"ANYJOB_INDEX"})
 

@@ -7,7 +7,8 @@ import signal
 import time
 
 from anyjob_local.host.files import HEARTBEAT, Log, Pipe, whereabouts
-from anyjob_local.host.launch import Launcher, raw
+from anyjob_local.host.gates import Gates
+from anyjob_local.host.launch import Launcher, cores, raw
 from anyjob_local.host.tasks import Queue, Task, Tasks
 from anyjob_local.host.tree import Snapshot, send
 
@@ -26,7 +27,8 @@ class Runner:
         environment = dict(os.environb) if given is None else {raw(k): raw(v) for k, v in given.items()}
         self._log = Log(order["runner"])
         self._pipe = Pipe(order["runner"])
-        self._tasks = Tasks(self._log, Launcher(self._directory, environment, order["placeholder"]))
+        launcher = Launcher(self._directory, environment, order["placeholder"])
+        self._tasks = Tasks(self._log, launcher, Gates(order["runner"]))
         self._queues: dict[str, Queue] = {}
         self._linger = _LINGER
 
@@ -69,7 +71,8 @@ class Runner:
             self._linger = 0
         elif verb != "ping":
             self._tasks.advance()  # A job that has ended by itself keeps its own result.
-            getattr(self._tasks, verb)([self._tasks.live[t] for t in request["tokens"] if t in self._tasks.live])
+            tasks = [self._tasks.live[token] for token in request["tokens"] if token in self._tasks.live]
+            getattr(self._tasks, verb)(tasks, *request["arguments"])
         if "id" in request:
             self._log.write("ack", request["id"])
 
@@ -78,21 +81,12 @@ class Runner:
         # A client that lost our answer may have sent the jobs elsewhere since.
         if os.path.exists(raw(f"{self._directory}/{tokens[0].partition('.')[0]}+void")):
             return
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        queue = Queue(request["limit"] or cores or 1)
+        queue = Queue(request["limit"] or cores())
         if "." in tokens[0]:
             queue = self._queues.setdefault(request["submission"], queue)
-        self._tasks.add(
-            [
-                Task(
-                    token,
-                    int(token.partition(".")[2]) if "." in token else None,
-                    specs[n % len(specs)],
-                    queue,
-                )
-                for n, token in enumerate(tokens)
-            ]
-        )
+        indices = [int(token.partition(".")[2]) if "." in token else None for token in tokens]
+        tasks = [Task(token, indices[n], specs[n % len(specs)], queue) for n, token in enumerate(tokens)]
+        self._tasks.add(tasks, request["predecessors"])
         # The jobs are on record before any of them starts.
         while not self._log.flush():
             time.sleep(1)
@@ -132,10 +126,19 @@ def _inspect(order: "dict[str, Any]") -> None:
     print(json.dumps({"place": place, "orphans": [token for token in families if families[token]]}))
 
 
+def _describe_machine() -> None:
+    system = os.uname()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    facts = {"name": system.nodename, "os": system.sysname, "arch": system.machine, "load": os.getloadavg()[0]}
+    print(json.dumps(dict(facts, cores=cores(), memory=memory, root=os.geteuid() == 0)))
+
+
 def main(order: "dict[str, Any]") -> None:
-    if "request" not in order:
+    if order["verb"] == "describe":
+        _describe_machine()
+    elif order["verb"] == "inspect":
         _inspect(order)
-        return
-    runner = Runner(order)
-    _detach()
-    runner.serve(order["request"])
+    else:
+        runner = Runner(order)
+        _detach()
+        runner.serve(order["request"])

@@ -7,8 +7,10 @@ import signal
 import sys
 import time
 from collections import deque
+from functools import partial
 
 from anyjob_local.host.files import Log
+from anyjob_local.host.gates import Gates
 from anyjob_local.host.launch import CannotStart, Launcher
 from anyjob_local.host.tree import Process, Snapshot, send, stop
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _KILL_AFTER = 5.0
+_FACTS = "pid", "started", "attempts", "priority", "wall_time"
 
 
 class Queue:
@@ -31,9 +34,12 @@ class Queue:
 
 class Task:
     pid: "int | None" = None
-    state = "QUEUED"
+    state = "NEW"
     attempts = 1
     started: "float | None" = None
+    stopped_at = 0.0
+    paused = 0.0
+    """Seconds spent suspended, which do not count against the time limit."""
     ending: "str | None" = None
     """The state that the task is being killed for."""
     result: "dict[str, Any] | None" = None
@@ -42,38 +48,86 @@ class Task:
 
     def __init__(self, token: str, index: "int | None", spec: "dict[str, Any]", queue: Queue) -> None:
         self.token, self.index, self.spec, self.queue = token, index, spec, queue
+        self.held = spec.get("hold", False)
+        self.conditions = ("after" in spec) + ("start_time" in spec)
 
 
 class Tasks:
-    def __init__(self, log: Log, launcher: Launcher) -> None:
+    def __init__(self, log: Log, launcher: Launcher, gates: Gates) -> None:
         self._log = log
         self._launcher = launcher
+        self._gates = gates
         self.live: dict[str, Task] = {}
         self._by_pid: dict[int, Task] = {}
         self._dying: dict[Task, None] = {}
         self._stirred: dict[Queue, None] = {}
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
 
-    def add(self, tasks: "list[Task]") -> None:
+    def add(self, tasks: "list[Task]", predecessors: "list[dict[str, list[str]]]") -> None:
+        """A spec's "after" is a position in `predecessors`."""
         self.live.update((task.token, task) for task in tasks)
-        self._enqueue(tasks)
+        self._place(tasks)
+        for position, some in _grouped(tasks, lambda task: task.spec.get("after")):
+            if position is not None:
+                self._gates.add(predecessors[position], partial(self._condition_decided, some))
+        for when, some in _grouped(tasks, lambda task: task.spec.get("start_time")):
+            if when is not None:
+                self._at(when, partial(self._condition_decided, some, True))
 
     def cancel(self, tasks: "list[Task]") -> None:
         self._end([task for task in tasks if task.pid is None], "CANCELED", {})
+        for task in tasks:
+            if task.ending == "REQUEUED":
+                task.ending = "CANCELED"
         self._terminate([task for task in tasks if task.pid is not None], "CANCELED")
+
+    def requeue(self, tasks: "list[Task]") -> None:
+        self._terminate([task for task in tasks if task.pid is not None], "REQUEUED")
+
+    def hold(self, tasks: "list[Task]", held: bool = True) -> None:
+        waiting = [task for task in tasks if task.pid is None and task.held != held]
+        for task in waiting:
+            task.held = held
+        self._place(waiting)
+
+    def release(self, tasks: "list[Task]") -> None:
+        self.hold(tasks, held=False)
 
     def suspend(self, tasks: "list[Task]") -> None:
         running = [task for task in tasks if task.state == "RUNNING" and not task.ending]
         stop({task.token: task.pid or 0 for task in running})
         for task in running:
+            task.stopped_at = time.time()
             self._announce([task], "STOPPED", {})
 
     def resume(self, tasks: "list[Task]") -> None:
+        stopped = [task for task in tasks if task.state == "STOPPED"]
+        self.signal(stopped, "CONT")
+        for task in stopped:
+            task.paused += time.time() - task.stopped_at
+            self._announce([task], "RUNNING", {})
+            self._keep_time(task)
+
+    def signal(self, tasks: "list[Task]", name: str) -> None:
         snapshot = Snapshot()
         for task in tasks:
-            if task.state == "STOPPED":
-                send(snapshot.family(task.token, task.pid, []), signal.SIGCONT)
-                self._announce([task], "RUNNING", {})
+            if task.pid is not None:
+                send(snapshot.family(task.token, task.pid, []), getattr(signal, "SIG" + name))
+
+    def alter(self, tasks: "list[Task]", changes: "dict[str, Any]") -> None:
+        for task in tasks:
+            task.spec = dict(task.spec, **changes)
+            if task.pid is not None:
+                _renice(task)
+        for state, some in _grouped(tasks, lambda task: task.state):
+            self._announce(some, state, {})
+        for task in tasks:
+            self._keep_time(task)
+
+    def set_slot_limit(self, tasks: "list[Task]", limit: int) -> None:
+        for task in tasks:
+            task.queue.limit = limit
+            self._stirred[task.queue] = None
 
     def advance(self) -> float:
         """Do all that is due. Returns the seconds until there may be more, unless a child ends first."""
@@ -82,18 +136,43 @@ class Tasks:
             heapq.heappop(self._timers)[2]()
         if self._dying:
             self._bury()
+        self._gates.poll()
+        self._gates.flush()
         self._start_some()
-        pause = self._timers[0][0] - time.time() if self._timers else 3600
-        return 0 if self._stirred else max(min(pause, 0.02 if self._dying else 3600), 0)
+        self._gates.flush()
+        pause = 0.02 if self._dying else 0.05 if self._gates.polling else 3600
+        return 0 if self._stirred else max(min(self._timers[0][0] - time.time(), pause) if self._timers else pause, 0)
 
     def _at(self, when: float, action: "Callable[[], None]") -> None:
         heapq.heappush(self._timers, (when, id(action), action))
 
-    def _enqueue(self, tasks: "list[Task]") -> None:
-        self._announce(tasks, "QUEUED", {})
+    def _condition_decided(self, tasks: "list[Task]", met: bool) -> None:
+        tasks = [task for task in tasks if task.token in self.live]
         for task in tasks:
-            task.queue.ready.append(task)
-            self._stirred[task.queue] = None
+            task.conditions -= 1
+        if met:
+            self._place(tasks)
+        else:
+            self._end(tasks, "ABANDONED", {"message": "a job that it was to follow has not succeeded"})
+
+    def _place(self, tasks: "list[Task]") -> None:
+        """Puts tasks that are not running where they belong."""
+        for state, some in _grouped(
+            tasks, lambda task: "HELD" if task.held else "WAITING" if task.conditions else "QUEUED"
+        ):
+            self._announce(some, state, {})
+            for task in some if state == "QUEUED" else ():
+                task.queue.ready.append(task)
+                self._stirred[task.queue] = None
+
+    def _keep_time(self, task: Task) -> None:
+        """Ends the task if it is over its time, or looks again when it would be."""
+        if task.state == "RUNNING" and task.started and "wall_time" in task.spec:
+            deadline = task.started + task.paused + task.spec["wall_time"]
+            if time.time() >= deadline:
+                self._terminate([task], "TIMEOUT")
+            else:
+                self._at(deadline, partial(self._keep_time, task))
 
     def _start_some(self) -> None:
         """Only a few at a time, so that requests are not kept waiting."""
@@ -118,7 +197,9 @@ class Tasks:
         task.started = time.time()
         task.queue.running += 1
         self._by_pid[task.pid] = task
+        _renice(task)
         self._announce([task], "RUNNING", {})
+        self._keep_time(task)
 
     def _terminate(self, tasks: "list[Task]", ending: str) -> None:
         tasks = [task for task in tasks if task.ending is None]
@@ -155,7 +236,11 @@ class Tasks:
         task.queue.running -= 1
         self._stirred[task.queue] = None
         result["empty"], refusal = self._launcher.finish(task.token, task.spec, alone=_deserted(task.pid or 0))
-        if refusal and not task.ending:
+        if task.ending == "REQUEUED":
+            task.pid = task.started = task.ending = task.result = None
+            task.attempts, task.paused = task.attempts + 1, 0
+            self._place([task])
+        elif refusal and not task.ending:
             self._end([task], "UNSTARTED", dict(result, message=refusal))
         else:
             self._end([task], task.ending or ("KILLED" if "signal" in result else "EXITED"), result)
@@ -164,14 +249,37 @@ class Tasks:
         self._announce(tasks, state, dict(details, finished=time.time()))
         for task in tasks:
             del self.live[task.token]
+            self._gates.ended(task.token, state == "EXITED" and details["exit_code"] == 0)
 
     def _announce(self, tasks: "list[Task]", state: str, details: "dict[str, Any]") -> None:
         for task in tasks:
             task.state = state
-        if len(tasks) == 1 and tasks[0].pid is not None:
-            details = dict(details, pid=tasks[0].pid, started=tasks[0].started)
-        if tasks:
-            self._log.write("state", state, [task.token for task in tasks], details)
+        for facts, some in _grouped(tasks, _facts):
+            known = {name: fact for name, fact in zip(_FACTS, facts) if fact is not None}
+            self._log.write("state", state, [task.token for task in some], dict(details, **known))
+
+
+def _facts(task: Task) -> "tuple[Any, ...]":
+    return task.pid, task.started, task.attempts, task.spec.get("priority"), task.spec.get("wall_time")
+
+
+def _grouped(tasks: "list[Task]", key: "Callable[[Task], Any]") -> "list[tuple[Any, list[Task]]]":
+    groups: dict[Any, list[Task]] = {}
+    for task in tasks:
+        groups.setdefault(key(task), []).append(task)
+    return list(groups.items())
+
+
+def _renice(task: Task) -> None:
+    if task.pid is not None and "priority" in task.spec:
+        try:
+            os.setpriority(os.PRIO_PGRP, task.pid, -task.spec["priority"])
+            granted = -os.getpriority(os.PRIO_PGRP, task.pid)
+        except ProcessLookupError:
+            return
+        except OSError:  # The runner itself is nicer than that.
+            granted = -os.getpriority(os.PRIO_PROCESS, 0)
+        task.spec = dict(task.spec, priority=granted)
 
 
 def _result(status: int, usage: resource.struct_rusage) -> "dict[str, Any]":

@@ -1,0 +1,71 @@
+"""Finds a service's submissions again in the store."""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+from anyjob._model import values
+from anyjob._model.description import checked
+from anyjob._model.errors import BadParameter, suggest
+from anyjob._model.states import State
+from anyjob._runtime import attaching
+from anyjob._runtime.engine import Engine
+from anyjob._runtime.entries import Entry, Group
+
+
+class Filters(TypedDict, total=False):
+    state: State | str | Collection[State | str] | None
+    name: str | None
+    queue: str | None
+    key: str | None
+    since: datetime | str | None
+    """Submitted at or after this time."""
+    until: datetime | str | None
+
+
+def _states(given: Any) -> frozenset[State]:
+    names = [name.upper() for name in values.words(list(given) if isinstance(given, set | frozenset) else given)]
+    for name in names:
+        if name not in State.__members__:
+            raise BadParameter(f"there is no state {name!r}. {suggest(name, map(str.lower, State.__members__))}")
+    return frozenset(State[name] for name in names)
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(["name", "queue", "key"], values.word),
+    **dict.fromkeys(["since", "until"], values.moment),
+    "state": _states,
+}
+
+
+def select(engine: Engine, *, bulk_only: bool, **filters: Unpack[Filters]) -> dict[Group, list[Entry]]:
+    """The submissions that have matching jobs, oldest first, each with those jobs."""
+    for name in filters.keys() - _CHECKS.keys():
+        raise BadParameter(f"There is no filter {name!r}. {suggest(name, _CHECKS)}")
+    wanted = {name: checked(name, value, _CHECKS[name]) for name, value in filters.items() if value is not None}
+    with engine.lock:
+        groups = list(_groups(engine, wanted, bulk_only))
+        engine.ledger.catch_up(groups)
+    attaching.update(engine, groups)
+
+    def matches(entry: Entry) -> bool:
+        info, description = entry.track.info, entry.description
+        facts = {"name": description and description.name, "queue": info.queue or (description and description.queue)}
+        return info.state in wanted.get("state", State) and all(facts[n] == wanted[n] for n in facts if n in wanted)
+
+    selected = {group: list(filter(matches, group.entries.values())) for group in groups}
+    return {group: entries for group, entries in selected.items() if entries}
+
+
+def _groups(engine: Engine, wanted: dict[str, Any], bulk_only: bool) -> Iterable[Group]:
+    engine.ledger.journal.try_flush()
+    headers = engine.ledger.history.headers()
+    since, until = (wanted[name].timestamp() if name in wanted else None for name in ("since", "until"))
+    for name, header in sorted(headers.items(), key=lambda item: item[1]["time"]):
+        timely = (since is None or header["time"] >= since) and (until is None or header["time"] <= until)
+        key = header["key"]
+        if not (timely and (header["bulk"] or not bulk_only) and wanted.get("key", key) == key):
+            continue
+        # A submission that lost the race for its key, or gave it up, was never made.
+        if key is None or engine.backend.key(key).submission() == name:
+            yield from filter(None, [engine.ledger.load(name, read=False)])

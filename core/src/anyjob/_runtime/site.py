@@ -1,0 +1,81 @@
+"""A site's hooks, and the job categories that they can add to."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+from anyjob._model.address import ServiceURL
+from anyjob._model.description import JobDescription
+from anyjob._model.errors import BadParameter, Error, NoSuccess, suggest
+from anyjob._runtime import discovery
+from anyjob._runtime.log import log
+from anyjob.adaptor import Category
+from anyjob.adaptor._hooks import SiteHooks
+
+
+def _openmp(job: JobDescription) -> JobDescription:
+    return job.replace(environment={"OMP_NUM_THREADS": job.threads_per_process or 1, **job.environment})
+
+
+def _mpi(job: JobDescription) -> JobDescription:
+    job = (_openmp(job) if job.threads_per_process else job).replace(processes=job.processes or job.nodes or 1)
+    program = [job.executable, *job.arguments]
+    if isinstance(job.processes, int):
+        return job.replace(executable="mpiexec", arguments=["-n", job.processes, *program])
+    return job.replace(
+        executable="/bin/sh", arguments=["-c", 'exec mpiexec -n "$ANYJOB_PROCESSES" "$@"', "sh", *program]
+    )
+
+
+_BUILT_IN: dict[str, Category] = {"mpi": _mpi, "openmp": _openmp, "self": lambda job: job}
+
+
+@cache
+def _plugins() -> list[tuple[str, Any]]:
+    loaded = []
+    for name, claims in sorted(discovery.installed(discovery.HOOKS).items()):
+        for plugin in claims:
+            try:
+                loaded.append((f"{name!r} from {plugin.package}", discovery.register(plugin, SiteHooks).hook))
+            except (Exception, SystemExit) as error:
+                log().warning("The site hook %r from %s is broken, and is left out: %r", name, plugin.package, error)
+    return loaded
+
+
+def _hooks(name: str) -> Iterator[Callable[..., Any]]:
+    for who, hooks in _plugins():
+        if (hook := getattr(hooks, name)).get_hookimpls():
+            yield partial(_guarded, who, hook)
+
+
+def _guarded(who: str, hook: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return hook(*arguments, **keywords)
+    except Error:
+        raise
+    except Exception as error:
+        raise NoSuccess(f"The site hook {who} raised {error!r}. Tell whoever installed it.") from error
+
+
+class Site:
+    def __init__(self, url: ServiceURL) -> None:
+        self._url = url
+        self._adjusters = list(_hooks("anyjob_adjust"))
+        self.observers = list(_hooks("anyjob_changed"))
+        self.categories = dict(_BUILT_IN)
+        for hook in _hooks("anyjob_categories"):
+            for name, category in (hook(url=url) or {}).items():
+                self.categories[name] = partial(_guarded, f"for the category {name!r}", category)
+
+    def adjusted(self, descriptions: Sequence[JobDescription]) -> Sequence[JobDescription]:
+        for adjust in self._adjusters:
+            descriptions = [adjust(description=job, url=self._url) or job for job in descriptions]
+        return descriptions
+
+    def launched(self, job: JobDescription) -> JobDescription:
+        """What really has to be started for a job of some category."""
+        if job.category is None:
+            return job
+        if job.category not in self.categories:
+            raise BadParameter(f"There is no category {job.category!r}. {suggest(job.category, self.categories)}")
+        return self.categories[job.category](job).replace(category=None)

@@ -1,0 +1,93 @@
+"""What is refused before anything is submitted."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from anyjob._model import values
+from anyjob._model.description import INDEX, JobDescription, checked
+from anyjob._model.errors import BadParameter, NotSupported, suggest
+from anyjob._runtime import discovery
+from anyjob._runtime.backend import Backend
+
+MOST_JOBS = 1_000_000
+_PLAIN = frozenset({"executable", "arguments", "environment", "name", "queue", "project", "wall_time"})
+_WRITING = frozenset({"output", "error", "stage_in", "stage_out"})
+
+
+def at_most_a_million(name: str, given: object) -> list[object]:
+    listed = list(islice(checked(name, given, values.items), MOST_JOBS + 1))
+    if len(listed) > MOST_JOBS:
+        raise BadParameter(f"{name}: one submission holds at most {MOST_JOBS:,} jobs.")
+    return listed
+
+
+def indices(given: object) -> Sequence[int]:
+    if isinstance(given, int):
+        raise BadParameter(f"indices: expected the indices themselves, such as range({given}).")
+    listed = [
+        n if type(n) is int else checked("indices", n, values.integer) for n in at_most_a_million("indices", given)
+    ]
+    if listed and not 0 <= min(listed) <= max(listed) < 10**18:
+        raise BadParameter("indices: an index is from 0 to 10**18 - 1.")
+    if len(set(listed)) < len(listed):
+        raise BadParameter("indices: an index is given twice.")
+    return listed
+
+
+def vetted(backend: Backend, given: Sequence[object], *, bulk: bool) -> Sequence[JobDescription]:
+    """The descriptions as the site's hooks leave them, if the service can honour every one."""
+    descriptions = [job for job in given if isinstance(job, JobDescription)]
+    if len(descriptions) < len(given):
+        stray = next(job for job in given if not isinstance(job, JobDescription))
+        raise BadParameter(f"Expected a JobDescription, not {type(stray).__name__}.")
+    plain = _PLAIN & backend.fields
+    adjusted = backend.site.adjusted(descriptions)
+    for job in adjusted:
+        if not job.given.keys() <= plain:
+            _check_fields(backend, job)
+        if not bulk and job.uses_index:
+            raise BadParameter(f"{INDEX} stands for a task's index, and a single job has none. Submit an array.")
+    return adjusted
+
+
+def _check_fields(backend: Backend, job: JobDescription) -> None:
+    scheme = backend.url.scheme
+    used = set(backend.launched(job).given)
+    if not job.native.get(scheme):
+        used.discard("native")  # Other adaptors' options are what makes one description portable.
+    if unsupported := used - backend.fields:
+        raise NotSupported(f"{scheme}:// does not support {', '.join(sorted(unsupported))}. Leave that out.")
+    for name in job.native.keys() - discovery.installed(discovery.ADAPTORS).keys():
+        if (advice := suggest(name.partition("+")[0], [scheme])).startswith("Did"):
+            raise BadParameter(f"native: there is no adaptor {name!r}. {advice}")
+    if job.category is None and job.processes not in (None, 1):
+        raise BadParameter('processes: say who starts them, with category="mpi", or "self" if the program does.')
+
+
+def refuse_collisions(tasks: Iterable[tuple[int, JobDescription]]) -> None:
+    """No two tasks may write one file, unless both copy the same source to it."""
+    writers: dict[tuple[bool, str], tuple[int, str | None]] = {}
+    last: JobDescription | None = None
+    paths: list[tuple[bool, str, str | None]] = []
+    for index, job in tasks:
+        if job is not last:
+            last, paths = job, list(_written(job)) if not _WRITING.isdisjoint(job.given) else []
+        for on_target, template, source in paths:
+            path = template.replace(INDEX, str(index))
+            mine = index, source and source.replace(INDEX, str(index))
+            first = writers.setdefault((on_target, path), mine)
+            if first[0] != index and (source is None or first[1] != mine[1]):
+                raise BadParameter(
+                    f"Tasks {first[0]} and {index} would both write {path}. Put anyjob.INDEX into that path."
+                )
+
+
+def _written(job: JobDescription) -> Iterator[tuple[bool, str, str | None]]:
+    """Whether the file is on the target, its path, and its source if it is staged in."""
+    on_target = [(job.output, None), (job.error, None), *((path, source) for source, path in job.stage_in)]
+    for path, source in on_target:
+        if path and not path.startswith("/dev/null"):
+            yield True, posixpath.normpath(posixpath.join(job.working_directory or "", path)), source
+    for _, path in job.stage_out:
+        yield False, posixpath.normpath(path), None
