@@ -9,6 +9,7 @@ import random
 import subprocess
 import sys
 import time
+import tracemalloc
 from datetime import timedelta
 from pathlib import Path
 
@@ -142,6 +143,18 @@ def _sbatch(*options):
     subprocess.run(["sbatch", "-Q", "-t1", f"-p{PARKED}", "-o/dev/null", *options], check=True)
 
 
+def anyjob_array(count):
+    from anyjob import INDEX
+
+    with service("slurm://") as slurm:
+        return timed(lambda: slurm.submit_array(_parked(1)[0].replace(arguments=[INDEX]), range(count)))
+
+
+def submitit_array(count):
+    executor, _ = _submitit(partition=PARKED)
+    return timed(lambda: executor.map_array(str, range(count)))
+
+
 def bare_accept(count):
     return timed(lambda: _sbatch(f"--array=1-{count}", "--wrap=true"))
 
@@ -187,18 +200,18 @@ def psij_notice(count):
     return _notice(1, run)
 
 
-def _status_calls(work):
-    """Calls a second to squeue and sacct, counted by stand-ins that pass them on."""
+def _calls(work, names=("squeue", "sacct")):
+    """Calls to these commands, counted by scripts that pass them on, and divided by what `work` returns."""
     Path("bin").mkdir()
     log = Path("calls").absolute()
     log.touch()
-    for name in "squeue", "sacct":
+    for name in names:
         Path("bin", name).write_text(f'#!/bin/sh\necho >>{log}\nexec /usr/bin/{name} "$@"\n')
         Path("bin", name).chmod(0o755)
     os.environ["PATH"] = f"{Path('bin').absolute()}:{os.environ['PATH']}"
     with service("slurm://") as slurm:
-        seconds = work(slurm, log)
-    return len(log.read_text()) / seconds
+        divisor = work(slurm, log)
+    return len(log.read_text()) / divisor
 
 
 def anyjob_idle_calls(count):
@@ -206,16 +219,61 @@ def anyjob_idle_calls(count):
         jobs = slurm.submit_many(_parked(count))
         jobs.wait(5)  # Finding out why they wait is an event.
         log.write_text("")
-        return timed(lambda: jobs.wait(60))
+        return timed(lambda: jobs.wait(60)) / 60
 
-    return _status_calls(work)
+    return _calls(work)
 
 
 def anyjob_busy_calls(count):
     from anyjob import JobDescription
 
     naps = [JobDescription("sleep", arguments=[n % 7 / 2]) for n in range(count)]
-    return _status_calls(lambda slurm, _: timed(lambda: slurm.submit_many(naps).wait()))
+    return _calls(lambda slurm, _: timed(lambda: slurm.submit_many(naps).wait()) / 60)
+
+
+def anyjob_cancel_calls(count):
+    def work(slurm, log):
+        jobs = slurm.submit_many(_parked(count))
+        log.write_text("")
+        jobs.cancel()
+        jobs.wait()
+        return 1
+
+    return _calls(work, ("squeue", "sacct", "scancel", "scontrol"))
+
+
+def _tracked(slurm, count):
+    jobs = slurm.submit_array(_parked(1)[0], range(count))
+    jobs[0].refresh()
+    return jobs
+
+
+def anyjob_bytes_a_job(count):
+    with service("slurm://") as slurm:
+        tracemalloc.start()
+        jobs = _tracked(slurm, count)
+        return tracemalloc.get_traced_memory()[0] / len(jobs)
+
+
+def anyjob_idle_percent(count):
+    """Of one core, in the client's own process."""
+    with service("slurm://") as slurm:
+        (jobs := _tracked(slurm, count)).wait(5)
+        start = time.process_time()
+        return 100 / timed(lambda: jobs.wait(90)) * (time.process_time() - start)
+
+
+def anyjob_tenfold(count):
+    """Submit, status, cancel and wait, for `count` jobs against a tenth of them."""
+
+    def life(count):
+        with service("slurm://") as slurm:
+            (jobs := _tracked(slurm, count)).cancel()
+            jobs.wait()
+
+    life(1)
+    small = timed(lambda: life(count // 10))
+    return timed(lambda: life(count)) / small
 
 
 def _command(*argv):

@@ -29,7 +29,7 @@ class Load(NamedTuple):
     title: str
     ours: str
     size: int
-    most_a_minute: float
+    most: float
 
 
 ROWS = [
@@ -55,11 +55,16 @@ ROWS = [
         {"submitit_notice": 2.5, "psij_notice": None},
         1,
     ),
+    Row("Slurm accepts an array of 100,000", "anyjob_array", 100_000, {"submitit_array": 10, "bare_accept": None}, 3),
     Row("The command `anyjob run -- true`", "anyjob_command", 1, {"psij_import": None}, 15),
 ]
 LOADS = [
-    Load("Status calls, 10,000 Slurm jobs waiting", "anyjob_idle_calls", 10_000, 2),
-    Load("Status calls, 500 short Slurm jobs running", "anyjob_busy_calls", 500, 60),
+    Load("Status calls a minute, 10,000 Slurm jobs waiting", "anyjob_idle_calls", 10_000, 2),
+    Load("Status calls a minute, 500 short Slurm jobs running", "anyjob_busy_calls", 500, 60),
+    Load("Calls to cancel 10,000 Slurm jobs and see them end", "anyjob_cancel_calls", 10_000, 15),
+    Load("Bytes a job, 100,000 tracked", "anyjob_bytes_a_job", 100_000, 1000),
+    Load("Percent of a core while idle, 100,000 tracked", "anyjob_idle_percent", 100_000, 2),
+    Load("Time for 100,000 tracked jobs against 10,000", "anyjob_tenfold", 100_000, 10),
 ]
 
 
@@ -87,8 +92,8 @@ def race(row):
 
 
 def count(load):
-    calls = 60 * measure(load.ours, load.size)
-    print(f"{load.title}: {calls:.1f} a minute, at most {load.most_a_minute}: {verdict(calls <= load.most_a_minute)}")
+    figure = measure(load.ours, load.size)
+    print(f"{load.title}: {figure:.1f}, at most {load.most}: {verdict(figure <= load.most)}", flush=True)
 
 
 def main(words):

@@ -75,3 +75,35 @@ def test_only_what_is_asked_for_is_imported():
         "print(loaded()); anyjob.Service(); print(loaded())"
     )
     assert python(program).stdout == "[]\n['anyjob_local', 'pluggy']\n"
+
+
+SITE = """
+import sys, anyjob
+from anyjob.adaptor import hookimpl
+@hookimpl
+def anyjob_adjust(description):
+    if description.name == "forbidden":
+        raise anyjob.PermissionDenied("not here")
+    return description.replace(environment={"SITE": "ours"})
+@hookimpl
+def anyjob_categories(url):
+    return {"loud": lambda job: job.replace(executable="echo", arguments=[url.scheme, job.executable.upper()])}
+@hookimpl
+def anyjob_changed(info):
+    info.state.final and print("seen", info.state, file=sys.stderr)
+"""
+
+
+def test_a_sites_hooks_adjust_refuse_add_categories_and_observe(install):
+    install("policy", SITE, "[anyjob.hooks]\npolicy = policy\n")
+    done = command_line("run", "printenv", "SITE")
+    assert (done.stdout, done.stderr) == ("ours\n", "seen Done\n")
+    assert command_line("run", "--category=loud", "hello").stdout == "local HELLO\n"
+    assert command_line("run", "--name=forbidden", "true").stderr == "anyjob: not here\n"
+    assert "Did you mean 'loud'" in command_line("run", "--category=lowd", "true").stderr
+
+
+def test_a_broken_site_hook_is_named_and_left_out(install):
+    install("policy", SITE.replace("anyjob_adjust", "anyjob_ajdust"), "[anyjob.hooks]\npolicy = policy\n")
+    done = command_line("run", "echo", "hi")
+    assert (done.stdout, "policy 2 is broken" in done.stderr) == ("hi\n", True)

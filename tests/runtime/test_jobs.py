@@ -2,6 +2,7 @@
 
 import threading
 
+import anyjob_standin
 import pytest
 from helpers import TRUE, until
 
@@ -168,4 +169,16 @@ def test_closing_cancels_only_on_request(world, cancels):
     with pytest.raises(anyjob.IncorrectState, match="closed"):
         service.submit(TRUE)
     world.set(job, "ended")
+    assert job.wait(30)
+
+
+def test_wait_keeps_its_timeout_while_the_adaptor_hangs(world, plain, monkeypatch):
+    job, entered, release = plain.submit(TRUE), threading.Event(), threading.Event()
+    plain.close()
+    monkeypatch.setattr(anyjob_standin.Plain, "open", lambda _: entered.set() or release.wait(150))
+    assert job.wait(0.05) is False
+    assert entered.wait(30)
+    assert job.wait(0.05) is False
+    world.set(job, "ended")
+    release.set()
     assert job.wait(30)

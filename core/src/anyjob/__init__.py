@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from anyjob._api.array import JobArray as JobArray
     from anyjob._api.functions import as_completed as as_completed
     from anyjob._api.functions import cancel as cancel
+    from anyjob._api.functions import clean as clean
     from anyjob._api.functions import get_job as get_job
     from anyjob._api.functions import wait as wait
     from anyjob._api.installed import AdaptorInfo as AdaptorInfo
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "_api.array": "JobArray",
-    "_api.functions": "as_completed cancel get_job wait",
+    "_api.functions": "as_completed cancel clean get_job wait",
     "_api.installed": "AdaptorInfo adaptors",
     "_api.job": "Job",
     "_api.service": "Service",

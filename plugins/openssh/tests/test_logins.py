@@ -3,10 +3,12 @@
 import os
 import re
 import socket
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from helpers import command_line, shell, until
+from helpers import command_line, put_on_path, shell, until
 
 import anyjob
 from anyjob.adaptor import Command, ServiceURL
@@ -87,5 +89,24 @@ def test_tracking_resumes_after_the_connection_is_cut(config):
         job = service.submit(shell("echo started; sleep 2; exit 6"))
         until(job.stdout)
         service._engine.backend.adaptor.transport._shell._process.kill()
+        assert job.wait(60)
+    assert job.exit_code == 6
+
+
+def test_a_connection_that_is_already_authenticated_is_reused_until_it_expires(config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # A socket's path must be short.
+    master = ["ssh", "-F", config("ControlPath master"), "testbed"]
+    subprocess.run([*master[:-1], "-MNf", "testbed"], check=True)
+    keyless = config("ControlPath master", edit=lambda text: re.sub("IdentityFile .*", "IdentityFile /no/key", text))
+    put_on_path(monkeypatch, tmp_path, ssh='echo >>logins; exec /usr/bin/ssh "$@"')
+    with anyjob.Service("ssh://testbed", ssh_config=keyless) as service:
+        job = service.submit(shell("sleep 4; exit 6"))
+        subprocess.run(["/usr/bin/ssh", *master[1:-1], "-qO", "exit", "testbed"], check=True)
+        with pytest.raises(anyjob.AuthenticationFailed):
+            job.wait()
+        logins = (tmp_path / "logins").read_text()
+        time.sleep(2)
+        assert ((tmp_path / "logins").read_text(), job.state) == (logins, anyjob.State.RUNNING)
+        config()  # The user has their key again.
         assert job.wait(60)
     assert job.exit_code == 6

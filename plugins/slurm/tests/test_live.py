@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+import threading
 from datetime import timedelta
 
 import pytest
-from helpers import TRUE, command_line, ended, shell, until
+from helpers import TRUE, alive, command_line, ended, shell, until
 
 import anyjob
 from anyjob import Cause, State
@@ -106,7 +107,8 @@ def test_accounting_gives_the_verdict_where_there_is_any(slurm, wrap):
         job = service.submit(shell("exit 137"))
     until(lambda: squeue(job, "State") == "FAILED")
     if accounting := setting("TESTBED_SLURM") == "accounting":
-        until(lambda: b"FAILED" in subprocess.check_output(["sacct", "-X", f"-j{job.native_id}"]))
+        sacct = ["sacct", "-PXoState,SubmitLine", f"-j{job.native_id}"]
+        until(lambda: b"FAILED|sbatch" in subprocess.check_output(sacct))
     wrap(squeue=FORGETFUL)
     found = slurm.get_job(job.id)
     assert (found.state, found.exit_code, found.state_detail) == (State.FAILED, 137, "Slurm:FAILED" * accounting)
@@ -157,3 +159,104 @@ def test_the_cluster_that_sbatch_names_is_used(slurm, wrap, tmp_path):
         (f"_{n};far", "Slurm:CANCELLED") for n in (0, 1)
     ]
     assert all("--clusters=far" in line for path in tmp_path.glob("*.calls") for line in path.read_text().splitlines())
+
+
+def test_a_job_that_is_forgotten_after_its_time_limit_has_that_cause(slurm, wrap):
+    wrap(squeue=FORGETFUL, sacct=FORGETFUL)
+    with anyjob.Service("slurm://", poll_interval="5s", absence_grace="1h") as service:
+        job = ended(service.submit(shell("trap 'exit 0' TERM; sleep 300 & wait", wall_time="1m")))
+    assert (job.state, job.info.cause) == (State.FAILED, Cause.TIME_LIMIT)
+
+
+def test_one_unknown_id_does_not_keep_the_others_from_updating(slurm, wrap):
+    real = slurm.submit(shell("sleep 1; exit 3"))
+    wrap(sbatch="echo 64999997")
+    assert [ended(slurm.submit(TRUE)).info.cause, ended(real).exit_code] == [Cause.UNDETERMINED, 3]
+
+
+def test_the_schedulers_verdict_beats_a_clean_exit(slurm, wrap):
+    wrap(squeue='/usr/bin/squeue "$@" | sed s/COMPLETED/OUT_OF_MEMORY/')
+    assert (ended(job := slurm.submit(TRUE)).state, job.info.cause) == (State.FAILED, Cause.MEMORY_LIMIT)
+
+
+def test_an_older_job_with_our_number_in_the_accounts_is_not_ours(slurm, wrap):
+    row = "64999996|sbatch old.sh|COMPLETED|None|0:0|batch|n1|01:00:00|1|2|0|"
+    wrap(
+        sbatch="echo 64999996",
+        sacct=f'for a; do case $a in --delim*) d=${{a#*=}};; esac; done; echo "{row.replace("|", "${d}")}"',
+    )
+    assert ended(slurm.submit(TRUE)).info.cause is Cause.UNDETERMINED
+
+
+def test_a_job_that_ends_during_the_listing_has_its_real_result(slurm, wrap):
+    wrap(squeue=": >listing; until [ -e ended ]; do sleep 0.1; done; sleep 1", sacct=FORGETFUL)
+    job = slurm.submit(shell("until [ -e listing ]; do sleep 0.1; done; : >ended; exit 3"))
+    assert ended(job).exit_code == 3
+
+
+def test_files_that_show_up_late_are_waited_for(slurm, wrap, tmp_path):
+    with anyjob.Service("slurm://", spool="spool") as service:
+        job = service.submit(shell("echo late"))
+    until(lambda: squeue(job, "State") == "COMPLETED")
+    hidden = {
+        path: path.rename(tmp_path / path.name)
+        for path in [*tmp_path.glob("spool/*/*.out"), *tmp_path.glob("spool/*/inbox/*")]
+    }
+    wrap(squeue=FORGETFUL, sacct=FORGETFUL)
+    with anyjob.Service("slurm://", poll_interval="1s") as service:
+        job = service.get_job(job.id)
+        assert (job.wait(2), job.info.stale) == (False, True)
+        (output, elsewhere), *records = hidden.items()
+        for path, away in records:
+            away.rename(path)
+        assert ended(job).state is State.DONE
+        threading.Timer(1, elsewhere.rename, [output]).start()
+        assert job.stdout() == "late\n"
+
+
+@pytest.mark.parametrize(
+    "fault", ["echo 'Unable to contact slurm controller' >&2; exit 1", "echo garbage", "echo $$ >>hung; exec sleep 300"]
+)
+def test_a_status_command_that_misbehaves_fails_no_job(slurm, wrap, tmp_path, fault):
+    wrap(squeue=f'[ ! -e mended ] || exec /usr/bin/squeue "$@"; {fault}')
+    with anyjob.Service("slurm://", command_timeout="3s", absence_grace="1s") as service:
+        job = service.submit(shell("exit 3"))
+        until(lambda: job.info.stale)
+        assert (job.wait(2), job.state) == (False, State.RUNNING)
+        (tmp_path / "mended").touch()
+        assert ended(job).exit_code == 3
+    assert not any(alive(pid) for path in tmp_path.glob("hung") for pid in path.read_text().split())
+
+
+def test_a_submit_is_retried_while_the_controller_is_down(slurm, wrap):
+    down = "echo 'sbatch: error: Unable to contact slurm controller (connect failure)' >&2; exit 1"
+    wrap(sbatch=f'mkdir once 2>/dev/null || exec /usr/bin/sbatch "$@"; {down}')
+    assert ended(slurm.submit(TRUE)).state is State.DONE
+
+
+def test_a_job_that_turns_up_after_it_was_given_up_does_not_run(slurm, wrap, tmp_path):
+    stalled = "cat >script; printf '%s\\0' \"$@\" >options; echo 'Socket timed out' >&2; exit 1"
+    wrap(sbatch=f'mkdir once 2>/dev/null || exec /usr/bin/sbatch "$@"; {stalled}')
+    job = ended(slurm.submit(shell("echo ran >>tally; echo out", output="out")))
+    late = subprocess.run("xargs -0 -a options /usr/bin/sbatch --wait <script", shell=True, capture_output=True)
+    assert late.stdout.strip().isdigit()
+    assert ((tmp_path / "tally").read_text(), job.stdout()) == ("ran\n", "out\n")
+
+
+def test_many_jobs_and_a_loop_of_get_job_cost_few_calls(slurm, wrap, tmp_path):
+    with anyjob.Service("slurm://") as service:
+        jobs = [*service.submit_array(TRUE.replace(hold=True), range(46_000))[:1]]
+        jobs += [service.submit(TRUE.replace(hold=True)) for _ in range(40)]
+    wrap(squeue='echo "$*" >>calls; exec /usr/bin/squeue "$@"')
+    with anyjob.Service("slurm://") as service:
+        assert {service.get_job(job.id).info.message for job in jobs} == {"JobHeldUser"}
+        calls = (tmp_path / "calls").read_text().splitlines()
+        anyjob.cancel(service.list_jobs())
+    assert len(calls) <= 20
+    assert max(map(len, calls)) < 1000
+
+
+def test_bookkeeping_leaves_few_files(slurm, tmp_path):
+    assert slurm.submit_array(TRUE, range(100)).wait(150)
+    slurm.close()
+    assert sum(not path.is_dir() for path in (tmp_path / "store").rglob("*")) <= 6

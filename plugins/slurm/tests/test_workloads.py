@@ -154,13 +154,16 @@ def test_jobs_past_the_sites_cap_are_sent_as_room_frees_also_by_a_later_client(s
 def test_an_operator_reserves_cores_and_runs_a_job_there():
     with anyjob.Service("slurm+ssh://testbed-zsh", ssh_config=setting("TESTBED_SSH_CONFIG")) as service:
         reservations = service.reservations
-        made = reservations.request(duration="5m", slots=2, native={"slurm": {"flags": "ignore_jobs"}})
+        despite_jobs = {"slurm": {"flags": "ignore_jobs"}}
+        made = reservations.request(duration="5m", slots=2, native=despite_jobs)
         assert (made.end_time - made.start_time, made.slots, made.users) == (timedelta(minutes=5), 2, ("anyjob-zsh",))
         assert "IGNORE_JOBS" in made.native["Flags"]
         job = ended(service.submit(shell("echo $SLURM_JOB_RESERVATION", reservation=made.name)))
         assert job.stdout() == f"{made.name}\n"
         start = datetime.now(UTC).replace(microsecond=0) + timedelta(days=30)
-        later = reservations.request(name="later", start_time=start, end_time=start + timedelta(hours=1), nodes=1)
+        later = reservations.request(
+            name="later", start_time=start, end_time=start + timedelta(hours=1), slots=1, native=despite_jobs
+        )
         assert (later.start_time, reservations.get("later")) == (start, later)
         for reservation in made, "later":
             reservations.terminate(reservation)

@@ -56,7 +56,7 @@ class Plain(adaptor.Adaptor):
 
     def submit(self, requests):
         world.enter("submit", requests)
-        live = sum(seen.state not in ("ended", "aborted") for seen in world.jobs.values())
+        live = sum(getattr(seen, "state", "ended") not in ("ended", "aborted") for seen in world.jobs.values())
         if world.cap is not None and live + len(requests) > world.cap:
             raise anyjob.QueueFull("too many jobs")
         answers = [self._create(request) for request in requests]
@@ -79,7 +79,7 @@ class Plain(adaptor.Adaptor):
     def cancel(self, jobs):
         world.enter("cancel", jobs)
         for job in jobs:
-            if job.native_id in world.jobs and world.jobs[job.native_id].state != "ended":
+            if getattr(world.jobs.get(job.native_id), "state", "ended") != "ended":
                 world.jobs[job.native_id] = Observed("aborted")
         return [None] * len(jobs)
 

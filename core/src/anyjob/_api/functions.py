@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from anyjob._api.job import Job, by_service
 from anyjob._api.job import cancel as cancel
 from anyjob._api.job import wait as wait
 from anyjob._model.address import split_id
+from anyjob._model.description import checked
 from anyjob._model.info import JobInfo
-from anyjob._runtime import attaching, waiting
+from anyjob._model.units import parse_duration
+from anyjob._runtime import attaching, cleaning, waiting
 from anyjob._runtime.entries import Entry
 
 
@@ -18,6 +21,11 @@ def get_job(job_id: str, /, **options: Any) -> Job:
     url, native_id = split_id(job_id)
     engine = attaching.engine_for(url, native_id, options)
     return Job(engine, attaching.attach(engine, native_id))
+
+
+def clean(older_than: timedelta | str = "30d", *, dry_run: bool = False) -> list[cleaning.Cleaned]:
+    """Remove the records and default output of jobs that ended longer ago than this, on every service."""
+    return list(cleaning.clean(datetime.now(UTC) - checked("older_than", older_than, parse_duration), dry_run=dry_run))
 
 
 def as_completed(jobs: Iterable[Job], timeout: float | None = None) -> Iterator[Job]:
@@ -37,7 +45,7 @@ def _completions(jobs: list[Job], deadline: float) -> Iterator[Job]:
 
     try:
         for engine, entries in services.items():
-            engine.expect_waiter(entries)
+            engine.expect_waiter(entries, deadline)
             for entry in entries:
                 entry.observe(observer)
                 observer(entry, entry.track.info)

@@ -226,7 +226,7 @@ def wait(jobs: Iterable[Job], timeout: float | None = None) -> bool:
     deadline = waiting.deadline_in(timeout)
     services = by_service(jobs)
     for engine, entries in services.items():
-        engine.expect_waiter(entries)
+        engine.expect_waiter(entries, deadline)
     for engine, entries in services.items():
         for entry in entries:
             if not entry.final and not engine.wait_until(lambda entry=entry: entry.final, deadline):  # type: ignore[misc]

@@ -55,6 +55,11 @@ def parse_duration(value: object) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def duration_text(value: object) -> str:
+    """For an `Option`, whose value has to be storable."""
+    return f"{parse_duration(value).total_seconds():.0f}s"
+
+
 def parse_size(value: object) -> Size:
     """Accepts "8GiB" (powers of 1024) or "8GB" (powers of 1000). "8G" could be either, and is refused."""
     text = value.strip().lower() if isinstance(value, str) else ""

@@ -61,11 +61,20 @@ def update(engine: Engine, groups: Sequence[Group]) -> None:
             if group and (group.key is not None or is_gone(group.sender, group.created.timestamp())):
                 with engine.calling():
                     engine.sender.settle(group)
-        engine.refresh(entries, patient=False)
+        if entries and not engine.poller.may_ask():
+            _adopt_all(engine)
+        engine.refresh(entries, fresh=True)
     except TryLater as error:
         with engine.lock:
             sent = [entry for entry in entries if entry.native_id is not None]
             engine.poller.surveyor.apply(sent, [Unreachable(str(error))] * len(sent))
+
+
+def _adopt_all(engine: Engine) -> None:
+    """Someone is attaching in a loop. One status call then serves for all that they can come to."""
+    with engine.lock:
+        for name in engine.ledger.history.headers():
+            engine.ledger.load(name, read=False)
 
 
 def _attach_foreign(engine: Engine, native_id: str) -> Entry:

@@ -71,9 +71,9 @@ def apply(engine: Engine, control: Control, entries: Sequence[Entry], *arguments
         if control.done:
             for entry in asked:
                 engine.poller.expect([entry], partial(control.done, before[entry]))
-    if asked:
-        engine.attend()
     deadline = time.monotonic() + _SETTLE
+    if asked:
+        engine.attend(deadline)
     for entry in asked:
         waiting.until(lambda entry=entry: not engine.poller.expects(entry), deadline)  # type: ignore[misc]
     if control is HOLD:

@@ -6,13 +6,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from anyjob._model.address import ServiceURL, join_id
 from anyjob._model.capability import Capability
-from anyjob._model.errors import IncorrectState, TryLater
+from anyjob._model.errors import AuthenticationFailed, IncorrectState, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._runtime import waiting
 from anyjob._runtime.backend import Backend
@@ -43,6 +43,7 @@ class Engine:
         self.lock = threading.RLock()
         self.poller = Poller(self.backend, self.ledger, self.gates)
         self.sender = Sender(self.backend, self.ledger, self.poller)
+        self._login_at = 0.0
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -57,40 +58,44 @@ class Engine:
                 if not self.closed:
                     self._keep_tracking()
                 elif self._thread is None:
-                    self.backend.close()
+                    self._disconnect()
 
     def ask(self, capability: Capability, wish: str, method: str, *arguments: object) -> Any:
         self.backend.require(capability, wish)
         with self.calling():
             return self.backend.call(method, *arguments)
 
-    def attend(self) -> None:
-        """Someone is about to wait, so tracking has to run, even after `close` or a rejected login."""
-        if self._thread is None:
-            with self.lock:
-                with suppress(TryLater):
-                    self.backend.login()
-                self._keep_tracking()
+    def attend(self, deadline: float) -> None:
+        """Someone is about to wait, so tracking has to run, even after `close` or a rejected login.
 
-    def expect_waiter(self, entries: Sequence[Entry]) -> None:
+        The tracking thread does the logging in, which may take longer than the caller wants to wait.
+        """
+        patience = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+        if self._thread is None and self.lock.acquire(timeout=patience):
+            try:
+                self.backend.opened &= not self.backend.rejection
+                self.backend.rejection, self._login_at = None, 0
+                self._keep_tracking()
+            finally:
+                self.lock.release()
+
+    def expect_waiter(self, entries: Sequence[Entry], deadline: float) -> None:
         if live := [entry for entry in entries if not entry.final]:
             if any(entry.native_id is None and entry.group is None for entry in live):
                 raise IncorrectState("The job has not been submitted, so it would never end. Call its run().")
-            self.attend()
+            self.attend(deadline)
 
     def wait_until(self, condition: Callable[[], object], deadline: float) -> bool:
         """Raises rather than waits once tracking has stopped for good."""
-        while not condition():
-            if not waiting.until(lambda: condition() or self._thread is None, deadline):
-                return False
-            with self.lock if self._thread is None else nullcontext():
-                if self._thread is None and not condition():
-                    if self.backend.rejection:
-                        raise self.backend.rejection
-                    if not self._has_work():
-                        raise IncorrectState(f"Some of these jobs were never sent to {self.url}, so they cannot end.")
-                    self.attend()
-        return True
+        while waiting.until(lambda: condition() or self._thread is None, deadline) and not condition():
+            if self.backend.rejection:
+                raise self.backend.rejection
+            self.attend(deadline)
+            if time.monotonic() >= deadline:
+                break
+            if self._thread is None and not (condition() or self.backend.rejection):
+                raise IncorrectState(f"Some of these jobs were never sent to {self.url}, so they cannot end.")
+        return bool(condition())
 
     def own_entries(self) -> list[Entry]:
         """The jobs that this process submitted, not those that it only attached to."""
@@ -98,10 +103,10 @@ class Engine:
             own = [g for name, g in self.ledger.groups.items() if name.startswith(self.ledger.journal.client)]
             return [entry for group in own for entry in group.entries.values()]
 
-    def refresh(self, entries: Sequence[Entry], *, patient: bool = True) -> None:
+    def refresh(self, entries: Sequence[Entry], *, fresh: bool = False) -> None:
         while live := [entry for entry in entries if entry.native_id is not None and not entry.final]:
             with self.calling():
-                pause = self.poller.refresh(live, patient=patient)
+                pause = self.poller.refresh(live, fresh=fresh)
             if not pause:
                 return
             time.sleep(pause)
@@ -112,12 +117,15 @@ class Engine:
             thread, self._thread = self._thread, None
             self._wake.set()
             self.sender.warn_of_unsent()
-            self.poller.surveyor.stager.stop()
             self.ledger.journal.try_flush()
-            self.backend.close()
+            self._disconnect()
         waiting.notify()
         if thread:
             thread.join()
+
+    def _disconnect(self) -> None:
+        self.poller.start_over()
+        self.backend.close()
 
     def _has_work(self) -> bool:
         return bool(self.ledger.live or self.sender.backlog) and not self.backend.rejection
@@ -136,25 +144,34 @@ class Engine:
                 if self._thread is not threading.current_thread():
                     return
                 try:
-                    pause = min(self.poller.step(), self.sender.step())
+                    pause = self._step()
                 except Exception:
                     log().exception("Tracking the jobs on %s went wrong, and will go on.", self.url)
                     pause = 5
                 if not self._has_work():
                     self._thread = None
                     if self.closed:
-                        self.backend.close()
+                        self._disconnect()
                     waiting.notify()
                     return
                 wake.clear()
             wake.wait(pause)
             time.sleep(0.002)  # Lets a loop of submits, each of which wakes us, have the lock.
 
+    def _step(self) -> float:
+        if not (self.backend.opened or self.backend.rejection) and time.monotonic() >= self._login_at:
+            self._login_at = time.monotonic() + self.backend.pace.idle
+            with suppress(TryLater, AuthenticationFailed):
+                self.backend.login()
+        pause = 0 if self.backend.rejection else self.poller.step()
+        return 0 if self.backend.rejection else min(pause, self.sender.step())
+
     def _forked(self) -> None:
         """Unsent jobs stay the parent's business. The child writes a journal of its own."""
         self.backend.forget()
         self.ledger.write_to(Journal(self.ledger.journal.directory, self.backend.storable_options))
         self._begin()
+        self.poller.start_over()
         for entry in self.ledger.live.values():
             if entry.track.verdict:
                 self.poller.surveyor.stager.resume(entry)

@@ -23,6 +23,7 @@ class History:
         self._client = client
         self.by_others: Counter[str] = Counter()
         """For each submission, how many lines have been read that `client` did not write."""
+        self._files: dict[str, list[str]] = {}
         self._offsets: dict[str, int] = {}
         self._lines: dict[str, list[tuple[bytes, bytes]]] = {}
         self._owners: dict[str, tuple[str, int]] = {}
@@ -44,9 +45,14 @@ class History:
 
     def headers(self) -> dict[str, dict[str, Any]]:
         """Of every submission."""
-        for _, files in self._origins():
+        for origin, files in self._origins():
+            self._files[origin] = files
             self._read(files)
         return {name: header for name in self._lines if (header := self.header(name))}
+
+    def files_of(self, origin: str) -> list[str]:
+        """As of the last `headers`, and the one that our own client may have added since."""
+        return [*self._files.get(origin, ()), f"{origin}.{self._client}"]
 
     def events(self, submission: str) -> Iterator[Event]:
         for event, details in self._lines.get(submission, ()):

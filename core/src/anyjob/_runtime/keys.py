@@ -64,9 +64,11 @@ class Key:
         except OSError as error:
             raise unwritable(error, self._directory) from error
 
-    def free(self) -> None:
+    def free(self, *, leases: bool = False) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self._path)
+            for generation in count() if leases else ():
+                os.unlink(f"{self._path}.lease{generation}")
 
     @contextmanager
     def leased(self) -> Iterator[None]:

@@ -5,18 +5,13 @@ from typing import Any
 
 from anyjob._model.description import checked
 from anyjob._model.errors import BadParameter, suggest
-from anyjob._model.units import parse_duration
+from anyjob._model.units import duration_text, parse_duration
 from anyjob.adaptor import Option
 
-
-def _duration(value: object) -> str:
-    return f"{parse_duration(value).total_seconds():.0f}s"
-
-
 CORE = {
-    "poll_interval": Option("Time between status calls while nothing happens.", _duration),
-    "absence_grace": Option("How long a job may be missing, with no result, before it has failed.", _duration),
-    "submit_timeout": Option("How long submitting keeps trying through an outage.", _duration, "60s"),
+    "poll_interval": Option("Time between status calls while nothing happens.", duration_text),
+    "absence_grace": Option("How long a job may be missing, with no result, before it has failed.", duration_text),
+    "submit_timeout": Option("How long submitting keeps trying through an outage.", duration_text, "60s"),
 }
 
 

@@ -43,6 +43,11 @@ class Poller:
         self._goals.update(dict.fromkeys(entries, goal))
         self._schedule.expect(time.monotonic())
 
+    def start_over(self) -> None:
+        """There will be a new adaptor, which knows of no job until it has been asked about them all."""
+        self.surveyor.stager.stop()
+        self._schedule.sweep_within(time.monotonic(), 0)
+
     def expects(self, entry: Entry) -> bool:
         return entry in self._goals and not entry.final
 
@@ -58,14 +63,21 @@ class Poller:
         asking = max(min(self._schedule.next_call() - now, look), self._resume_at - now, 0)
         return min(asking, self.surveyor.stager.pause())
 
-    def refresh(self, entries: Sequence[Entry], *, patient: bool = True) -> float:
-        """Bring these jobs up to date for a user's call, or return how long to wait for the allowance."""
+    def may_ask(self) -> bool:
+        return self._schedule.allowed_at() <= time.monotonic()
+
+    def refresh(self, entries: Sequence[Entry], *, fresh: bool) -> float:
+        """Bring these jobs up to date for a user's call, or return how long to wait for the allowance.
+
+        Unless they are `fresh` from the store, a sweep of a moment ago will do.
+        """
         self._look()
         now = time.monotonic()
-        if patient and (pause := self._schedule.allowed_at() - now) > 0:
-            settled = not any(entry in self._news or entry in self._goals for entry in entries)
-            fresh = now - self._last_sweep < self._backend.pace.busy and not self._outage_since
-            return 0 if settled and fresh else pause
+        if (pause := self._schedule.allowed_at() - now) > 0:
+            settled = not (fresh or any(entry in self._news or entry in self._goals for entry in entries))
+            return (
+                0 if settled and now - self._last_sweep < self._backend.pace.busy and not self._outage_since else pause
+            )
         trouble = self._ask(sweep=True)
         if not trouble and any(entry in self._news for entry in entries):
             trouble = self._ask(sweep=False)  # A missing job's second chance.

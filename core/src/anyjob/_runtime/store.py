@@ -3,7 +3,7 @@
 import os
 import time
 from contextlib import suppress
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from anyjob._model.address import ServiceURL
 from anyjob._model.errors import NoSuccess
@@ -75,6 +75,10 @@ class Store:
         except OSError as error:
             raise unwritable(error, self.root) from error
         return path
+
+    def services(self) -> list[ServiceURL]:
+        names = sorted(map(unquote, os.listdir(self.directory("journal"))))
+        return [ServiceURL.parse(name) for name in names if "://" in name]
 
     def journals(self, url: ServiceURL) -> str:
         return self.directory("journal", quote(str(url), safe="+@"))

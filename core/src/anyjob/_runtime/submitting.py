@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,7 +17,7 @@ from anyjob._model.errors import (
     SubmissionInDoubt,
     TryLater,
 )
-from anyjob._runtime import options, vetting
+from anyjob._runtime import attaching, options, vetting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.sender import Pending
@@ -57,11 +56,12 @@ def submit(
         submission = Submission(name, directory or current_directory(), len(distinct) == 1, slot_limit)
         group = Group(submission, datetime.now(UTC), bulk, key)
         group.entries = {entry.index: entry for entry in entries}
+        loads = engine.ledger.loads
         earlier = _register(engine, group)
+        fresh = engine.ledger.loads > loads
     if earlier:
         _require_same(earlier, group)
-        with suppress(TryLater):
-            engine.refresh(list(earlier.entries.values()), patient=False)
+        attaching.update(engine, [earlier] * fresh)
     _send(engine, earlier or group)
     del gates  # Held until here, so that the predecessors are looked up once.
     return earlier or group

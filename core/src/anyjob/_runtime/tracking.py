@@ -83,6 +83,8 @@ def _sharpened(cause: Cause | None, exit_code: int | None, signal: int | None) -
 
 def _observed(track: Track, seen: Observed, table: StateTable) -> Track:
     last = track.info
+    if (seen.attempts or last.attempts) < last.attempts:
+        return Track(replace(last, stale=False), track.canceled)  # A late report on an earlier attempt.
     detail = StateDetail(f"{table.model}:{seen.state}")
     native = FrozenDict(seen.fields)
     row = table.match(seen.state, seen.fields, track.canceled)

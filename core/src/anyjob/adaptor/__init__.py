@@ -4,7 +4,7 @@ from anyjob._model.address import ServiceURL
 from anyjob._model.errors import suggest
 from anyjob._model.site import ReservationRequest
 from anyjob._model.table import Row, StateTable
-from anyjob._model.units import Size, parse_duration, parse_size
+from anyjob._model.units import Size, duration_text, parse_duration, parse_size
 from anyjob.adaptor._base import CONTRACT, Adaptor, Context, Option, Pace
 from anyjob.adaptor._hooks import Category, hookimpl
 from anyjob.adaptor._messages import (
@@ -27,6 +27,7 @@ from anyjob.adaptor._messages import (
 )
 from anyjob.adaptor._protocols import (
     Alters,
+    Cleans,
     Disposes,
     Finds,
     Holds,
@@ -53,6 +54,7 @@ __all__ = [
     "Alters",
     "Answer",
     "Category",
+    "Cleans",
     "Command",
     "Context",
     "Disposes",
@@ -90,6 +92,7 @@ __all__ = [
     "Transport",
     "Unreachable",
     "Watches",
+    "duration_text",
     "hookimpl",
     "parse_duration",
     "parse_size",

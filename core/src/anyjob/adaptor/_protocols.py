@@ -23,6 +23,15 @@ class Disposes(ABC):
         """Called once the results are saved. The output must stay readable."""
 
 
+class Cleans(ABC):
+    @abstractmethod
+    def clean(self, jobs: Sequence[JobRef]) -> None:
+        """For `anyjob clean`: remove the adaptor's own files of the clients that sent these jobs.
+
+        All of those clients' jobs have ended. One that was never accepted has an empty id and handle.
+        """
+
+
 class Watches(ABC):
     @abstractmethod
     def hints(self) -> Sequence[Hint]:

@@ -16,6 +16,7 @@ pytest.register_assert_rewrite(*(f"{__name__}.{module.name}" for module in pkgut
 from anyjob.conformance._bulk import TestBulkWork  # noqa: E402
 from anyjob.conformance._control import TestControl  # noqa: E402
 from anyjob.conformance._dependencies import TestDependencies  # noqa: E402
+from anyjob.conformance._guest import TestLivingInAProgram  # noqa: E402
 from anyjob.conformance._harness import Target, clause, setting, site  # noqa: E402
 from anyjob.conformance._keys import TestKeys  # noqa: E402
 from anyjob.conformance._launch import TestLaunch  # noqa: E402
@@ -31,6 +32,7 @@ __all__ = [
     "TestDependencies",
     "TestKeys",
     "TestLaunch",
+    "TestLivingInAProgram",
     "TestReattaching",
     "TestResources",
     "TestStaging",

@@ -49,8 +49,9 @@ class TestReattaching:
         found = site.elsewhere(
             "service = open_service(); array = service.get_array(sys.argv[1]); array.wait()\n"
             "ids = lambda things: [thing.id for thing in things]\n"
-            "result = [[job.exit_code for job in array], ids(service.list_jobs()), ids(service.list_jobs(name='single')),"
-            " ids(service.list_jobs(state='failed')), ids(service.list_arrays(key='sweep-1'))]",
+            "result = [[job.exit_code for job in array], ids(service.list_jobs()),"
+            " ids(service.list_jobs(name='single')), ids(service.list_jobs(state='failed')),"
+            " ids(service.list_arrays(key='sweep-1'))]",
             array.id,
         )
         assert found[1:] == [[single.id, array[0].id, array[1].id], [single.id], [array[1].id], [array.id]]

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from itertools import groupby
 
 from anyjob._model.states import Cause
 from anyjob.adaptor import (
@@ -19,6 +20,7 @@ from anyjob.adaptor import (
     Stream,
     Watches,
 )
+from anyjob.kit._packs import claim_path
 from anyjob.kit._records import Inboxes
 from anyjob.kit._scheduler import Scheduler
 from anyjob.kit._submitter import Submitter
@@ -64,13 +66,11 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
 
     def dispose(self, jobs: Sequence[JobRef]) -> None:
         self._inboxes.unwatch(jobs)
-        logs: dict[str, list[str]] = {}
-        for job in jobs:
-            if job.info.cause in (None, Cause.EXIT_CODE):  # The other logs explain something.
-                directory, name = posixpath.split(self._witness.log_of(job))
-                logs.setdefault(directory, []).append(name)
-        for directory, names in logs.items():
-            self.transport.remove(directory, names)
+        # A claim matters only until the job's id is saved. Some logs explain the job's end.
+        needless = {claim_path(job.handle) for job in jobs}
+        needless |= {self._witness.log_of(job) for job in jobs if job.info.cause in (None, Cause.EXIT_CODE)}
+        for directory, paths in groupby(sorted(needless), posixpath.dirname):
+            self.transport.remove(directory, list(paths))
 
     def wrote(self, job: JobRef, stream: Stream) -> bool | None:
         if self._inboxes.record(job).finished is None:

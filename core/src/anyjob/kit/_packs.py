@@ -46,11 +46,15 @@ class Pack(NamedTuple):
 
     @property
     def claim(self) -> str:
-        return f"{self.handle}+claim"
+        return claim_path(self.handle)
 
     def log(self, slot: str) -> str:
         """The file for the scheduler's own messages. `slot` is its placeholder for the native index."""
         return log_path(self.handle, slot if self.slots else "")
+
+
+def claim_path(handle: str) -> str:
+    return f"{handle}+claim"
 
 
 def log_path(handle: str, slot: str) -> str:

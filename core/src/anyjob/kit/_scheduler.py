@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from anyjob._model.errors import NoSuccess
 from anyjob._model.states import Cause
-from anyjob.adaptor import Command, JobRef, Observed, Refusals, Result
+from anyjob.adaptor import Command, JobRef, Observed, Option, Refusals, Result, duration_text, parse_duration
 from anyjob.kit._packs import SCRIPT_FIELDS, STAGING_FIELDS, Pack
 from anyjob.kit._script import Variables
 from anyjob.kit._spool import SpoolAdaptor
@@ -23,6 +23,10 @@ class Listed(NamedTuple):
 
 class Scheduler(SpoolAdaptor):
     fields: ClassVar[frozenset[str]] = SCRIPT_FIELDS | STAGING_FIELDS
+    options: ClassVar[Mapping[str, Option]] = {
+        **SpoolAdaptor.options,
+        "command_timeout": Option("How long one of the scheduler's commands may take.", duration_text, "60s"),
+    }
     variables: ClassVar[Variables]
     queued: ClassVar[Observed | None] = None
     """What a job looks like straight after it has been submitted."""
@@ -66,9 +70,12 @@ class Scheduler(SpoolAdaptor):
 
     def run(self, *commands: Sequence[str], environment: Mapping[str, str] | None = None) -> list[Result]:
         """Run the scheduler's commands on the target."""
-        changes = {**self.not_inherited(), **(environment or {})}
-        results = self.transport.run([Command(argv, b"", changes) for argv in commands])
+        results = self.transport.run([self.command(argv, environment=environment) for argv in commands])
         return [self.found(result) for result in results]
+
+    def command(self, argv: Sequence[str], stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> Command:
+        timeout = parse_duration(self.context.options["command_timeout"]).total_seconds()
+        return Command(argv, stdin, {**self.not_inherited(), **(environment or {})}, timeout)
 
     def found(self, result: Result) -> Result:
         """Raises if the command does not exist."""

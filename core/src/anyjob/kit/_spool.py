@@ -4,17 +4,29 @@ import posixpath
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import DoesNotExist, IncorrectURL, NoSuccess, NotSupported
-from anyjob.adaptor import Adaptor, Context, JobRef, Option, ReadsOutput, Request, Stages, Stream, Transport
+from anyjob.adaptor import (
+    Adaptor,
+    Cleans,
+    Command,
+    Context,
+    JobRef,
+    Option,
+    ReadsOutput,
+    Request,
+    Stages,
+    Stream,
+    Transport,
+)
 from anyjob.kit import _transfer
 from anyjob.kit._local import LocalTransport
 
 
-class SpoolAdaptor(Adaptor, ReadsOutput, Stages):
+class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
     """Each client gets a directory in the spool. A job's handle is the path of some file in it."""
 
     takes_transport = True
@@ -93,6 +105,16 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages):
                 trouble = trouble or error  # The other files are still worth having.
         if trouble:
             raise trouble
+
+    def clean(self, jobs: Sequence[JobRef]) -> None:
+        requests = {job.request.client: job.request for job in jobs if job.request}
+        directories = {posixpath.dirname(job.handle) for job in jobs if job.handle}
+        for directory in directories | set(map(self.client_directory, requests.values())):
+            # A user can name a file here too, so only what is named as ours goes.
+            ours = re.compile(rf"{posixpath.basename(directory)}-[0-9.]+(\+.*|\.(out|err|log|bash))|[\w-]+\+[a-z]+")
+            self.transport.remove(directory, list(filter(ours.fullmatch, self.transport.names(directory))))
+            self.transport.remove(f"{directory}/inbox", self.transport.names(f"{directory}/inbox"))
+            self.transport.run([Command(["rmdir", f"{directory}/inbox", directory])])
 
     @abstractmethod
     def wrote(self, job: JobRef, stream: Stream) -> bool | None:

@@ -77,13 +77,12 @@ class Submitter:
 
     def _send(self, packs: Sequence[Pack]) -> list[str | Error]:
         scheduler = self._scheduler
-        changes = scheduler.not_inherited()
         commands: dict[str, Command] = {}
         results: dict[str, str | Error] = {}
         for pack in packs:
             try:
                 script = self._script(pack).encode(errors="surrogateescape")
-                commands[pack.name] = Command(scheduler.submit_command(pack), script, changes)
+                commands[pack.name] = scheduler.command(scheduler.submit_command(pack), script)
             except Error as error:
                 results[pack.name] = error
         sent = [pack for pack in packs if pack.name in commands]

@@ -21,7 +21,8 @@ class Witness:
         """Our jobs' numbers that the scheduler has given to other jobs since."""
 
     def reports(self, jobs: Sequence[JobRef]) -> list[Report]:
-        listed = self._ours(jobs, self._scheduler.query([job.native_id for job in jobs]))
+        listed, impostors = _ours(jobs, self._scheduler.query([job.native_id for job in jobs]))
+        self.impostors = (self.impostors | impostors).difference(listed)
         over = {id(seen) for seen in {id(seen): seen for seen in listed.values()}.values() if self._is_final(seen)}
         closing = [job for job in jobs if job.native_id not in listed or id(listed[job.native_id]) in over]
         # Records are read after the listing, so that a job which ends in between is not missed.
@@ -29,7 +30,7 @@ class Witness:
         gone = [job for job in closing if job.native_id not in listed and not self._inboxes.record(job).canceled]
         outage = None
         try:
-            history = self._ours(gone, self._scheduler.query_history([job.native_id for job in gone])) if gone else {}
+            history = _ours(gone, self._scheduler.query_history([job.native_id for job in gone]))[0] if gone else {}
         except TryLater as error:
             history, outage = {}, Unreachable(str(error))
         # Accounting lags, so only its verdicts count.
@@ -53,18 +54,6 @@ class Witness:
     def log_of(self, job: JobRef) -> str:
         return log_path(job.handle, self._scheduler.split_id(job.native_id)[1])
 
-    def _ours(self, jobs: Sequence[JobRef], listing: Iterable[Listed]) -> dict[str, Observed]:
-        wanted = {job.native_id: job for job in jobs}
-        found = {}
-        for native_id, mark, observed in listing:
-            if job := wanted.get(native_id):
-                if job.request is None or is_marked(mark, job.handle):
-                    found[native_id] = observed
-                else:
-                    self.impostors.add(native_id)
-        self.impostors -= found.keys() & self.impostors
-        return found
-
     def _is_final(self, seen: Observed) -> bool:
         row = self._scheduler.states().match(seen.state, seen.fields)
         return row is not None and row.state.final
@@ -82,6 +71,19 @@ class Witness:
         contents = self._scheduler.transport.read([self.log_of(job) for job in jobs], limit=1 << 16)
         logs = {job.native_id: data.decode(errors="replace") for job, data in zip(jobs, contents, strict=True) if data}
         return {native_id: self._scheduler.explain(log) or refusal_in(log) for native_id, log in logs.items()}
+
+
+def _ours(jobs: Sequence[JobRef], listing: Iterable[Listed]) -> tuple[dict[str, Observed], set[str]]:
+    """What the listing says of these jobs, and those of their numbers under which it has other jobs."""
+    wanted = {job.native_id: job for job in jobs}
+    found, impostors = {}, set()
+    for native_id, mark, observed in listing:
+        if job := wanted.get(native_id):
+            if job.request is None or is_marked(mark, job.handle):
+                found[native_id] = observed
+            else:
+                impostors.add(native_id)
+    return found, impostors
 
 
 def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool) -> Observed:

@@ -18,7 +18,7 @@ anyjob_output() {
 
 # Arguments: the working directory, then input, output and error, each empty for the default.
 anyjob_enter() {
-    local why input=${2:-/dev/null}
+    local why mask input=${2:-/dev/null}
     builtin cd -- "$1" 2>/dev/null ||
         { why=$(builtin cd -- "$1" 2>&1); anyjob_fail "cannot enter the working directory $1: ${why##*: }"; }
     anyjob_out=${3:-$anyjob_spool/$anyjob_token.out} anyjob_err=${4:-$anyjob_spool/$anyjob_token.err}
@@ -28,8 +28,11 @@ anyjob_enter() {
         { why=$({ : <"$input"; } 2>&1); anyjob_fail "cannot read $input: ${why##*: }"; }
     [ -z "$3" ] || anyjob_output "$anyjob_out"
     [ -z "$4" ] || anyjob_output "$anyjob_err"
+    # Only the user's own files get the user's umask, and those exist by now.
+    mask=$(umask) && umask 077
     exec >|"$anyjob_out" || exit
     if [ "$anyjob_err" -ef "$anyjob_out" ]; then exec 2>&1; else exec 2>|"$anyjob_err" || exit; fi
+    umask "$mask"
     anyjob_record start
 }
 

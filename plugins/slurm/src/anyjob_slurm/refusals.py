@@ -18,6 +18,7 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
         "Slurm does not answer.",
     ),
     (r"nodes are busy", anyjob.NoSuccess, "Try another time or fewer machines."),
+    (r"Invalid --nice value", anyjob.PermissionDenied, "Only administrators can give a priority above 0."),
     (r"[Ii]nvalid partition", anyjob.BadParameter, "`sinfo` lists the queues."),
     (r"Invalid account", anyjob.BadParameter, "`sacctmgr show associations` lists the projects."),
     (

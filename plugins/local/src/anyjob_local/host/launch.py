@@ -57,7 +57,7 @@ class Launcher:
             streams.append(os.open(subject, os.O_RDONLY | os.O_NONBLOCK))
             for name, suffix in ("output", "out"), ("error", "err"):
                 doing, subject = "write to", path(name, self._file(token, suffix))
-                streams.append(_open_output(subject))
+                streams.append(_open_output(subject, 0o666 if name in spec else 0o600))
             for stream in streams:
                 os.set_blocking(stream, True)
             merged = "error" in spec and os.path.sameopenfile(streams[1], streams[2])
@@ -106,14 +106,14 @@ def _bash() -> bytes:
     return next((path for path in candidates if os.access(path, os.X_OK)), b"/bin/bash")
 
 
-def _open_output(path: bytes) -> int:
+def _open_output(path: bytes, mode: int) -> int:
     # Without blocking: a named pipe with no reader must not stop the other jobs.
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK
     try:
-        return os.open(path, flags, 0o666)
+        return os.open(path, flags, mode)
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        return os.open(path, flags, 0o666)
+        return os.open(path, flags, mode)
 
 
 def _spawn(argv: "list[bytes]", directory: bytes, environment: "dict[bytes, bytes]", *streams: int) -> int:
