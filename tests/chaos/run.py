@@ -118,6 +118,12 @@ def main():
             chaos.stop()
         subprocess.run("while squeue -h | grep -q .; do sleep 1; done", shell=True, timeout=300)  # Any stray copies.
         runs = Counter(map(int, tally.read_text().split()))
+        for path in scratch.glob("store/journal/*/*"):
+            for _, event, details in (line.split(" ", 2) for line in path.read_text().splitlines() if line):
+                chaos.faults["submits revoked and sent again"] += event == "unsent"
+                chaos.faults["submits found by a later client"] += (
+                    event == "accepted" and path.suffix[1:] not in details
+                )
         reported = dict(enumerate(json.loads(report.read_text()))) if report.exists() else {}
 
     truth = {number: ["Failed" if number % 3 else "Done", number % 3] for number in runs}

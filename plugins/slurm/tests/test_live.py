@@ -245,7 +245,7 @@ def test_a_job_that_turns_up_after_it_was_given_up_does_not_run(slurm, wrap, tmp
 
 def test_many_jobs_and_a_loop_of_get_job_cost_few_calls(slurm, wrap, tmp_path):
     with anyjob.Service("slurm://") as service:
-        jobs = [*service.submit_array(TRUE.replace(hold=True), range(46_000))[:1]]
+        jobs = [*service.submit_array(TRUE.replace(hold=True), range(70_000))[:1]]
         jobs += [service.submit(TRUE.replace(hold=True)) for _ in range(40)]
     wrap(squeue='echo "$*" >>calls; exec /usr/bin/squeue "$@"')
     with anyjob.Service("slurm://") as service:

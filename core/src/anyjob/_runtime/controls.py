@@ -11,7 +11,7 @@ from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
 from anyjob._runtime import waiting
 from anyjob._runtime.engine import Engine
-from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.entries import Entry, Group, note_canceled
 from anyjob._runtime.tracking import Track
 
 Refused = dict[Entry, Error]
@@ -112,8 +112,7 @@ def cancel(engine: Engine, entries: Sequence[Entry]) -> Refused:
             refused: Refused = {entry: doubt for entry in live if entry.native_id is None and not entry.final}
             refused |= _call(engine, "cancel", accepted)
             asked = [entry for entry in accepted if entry not in refused]
-            for entry in asked:
-                entry.track = entry.track._replace(canceled=True)
+            note_canceled(asked)
             engine.ledger.journal.note("canceled", asked)
             engine.ledger.journal.try_flush()
             engine.poller.expect(asked, lambda _: False)

@@ -1,6 +1,6 @@
 """What the runtime knows of each job and of each submission. There can be 100,000, so they are small."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from anyjob._model.description import JobDescription
@@ -85,3 +85,12 @@ class Entry:
 
 def token_of(call: str, entry: Entry) -> str:
     return f"{call}.{entry.index}" if entry.group and entry.group.bulk else call
+
+
+def note_canceled(entries: Iterable[Entry]) -> None:
+    """Jobs that shared a status go on sharing one, which keeps a large array cheap."""
+    before = after = _NEW
+    for entry in entries:
+        if entry.track is not before or after is _NEW:
+            before, after = entry.track, entry.track._replace(canceled=True)
+        entry.track = after

@@ -11,7 +11,7 @@ from anyjob._model.description import JobDescription
 from anyjob._model.info import JobInfo
 from anyjob._model.spans import from_spans
 from anyjob._runtime import codec
-from anyjob._runtime.entries import Entry, Group, token_of
+from anyjob._runtime.entries import Entry, Group, note_canceled, token_of
 from anyjob.adaptor import Submission
 
 Event = tuple[str, dict[str, Any]]
@@ -138,8 +138,7 @@ def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
             for entry in entries:
                 entry.started = True
         elif event == "canceled":
-            for entry in entries:
-                entry.track = entry.track._replace(canceled=True)
+            note_canceled(entries)
         elif event == "ended":
             verdict = codec.revive(JobInfo, details["info"])
             for entry in entries:

@@ -45,6 +45,7 @@ class Record(NamedTuple):
 
 
 _NOTHING = Record()
+_CANCELED = Record(canceled=True)
 
 
 class Inbox:
@@ -81,7 +82,8 @@ class Inbox:
 
     def note_canceled(self, tokens: Iterable[str]) -> None:
         """A scheduler may drop a waiting task without a trace, and other clients need to know why it went."""
-        lines = [f"{token},0,cancel,{int(time.time())}," for token in tokens]
+        when = int(time.time())
+        lines = [f"{token},0,cancel,{when}," for token in tokens]
         self._take(lines)
         with suppress(Error):
             self._write(lines)
@@ -91,13 +93,13 @@ class Inbox:
 
     def _take(self, lines: Iterable[str]) -> None:
         for line in lines:
-            with suppress(ValueError):  # Not a record, or the torn end of a log.
+            try:
                 token, number, event, when, *details = line.split(",")
                 old = self.records.get(token, _NOTHING)
                 attempt = int(number)
                 new = Record(attempt, canceled=old.canceled) if attempt > old.attempt else old
                 if event == "cancel":
-                    new = old._replace(canceled=True)
+                    new = _CANCELED if old is _NOTHING else old._replace(canceled=True)
                 elif attempt < old.attempt:
                     continue
                 elif event == "start":
@@ -109,6 +111,8 @@ class Inbox:
                 if new != old or event == "quit":
                     self.records[token] = new
                     self.hints.append(Hint(token, event != "start", attempt or max(old.attempt, 1)))
+            except ValueError:
+                continue  # Not a record, or the torn end of a log.
 
 
 class Inboxes:

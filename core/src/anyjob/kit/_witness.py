@@ -1,6 +1,7 @@
 """Gathers the evidence on batch jobs: the listing first, then history, exit records and logs."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from anyjob._model.errors import TryLater
 from anyjob._model.states import Cause
@@ -44,11 +45,8 @@ class Witness:
                 reports[job.native_id] = _completed(seen, record, why, exact=job.native_id not in history)
             elif outage:
                 reports[job.native_id] = outage
-            elif job.request:
-                outcome = record.outcome()
-                reports[job.native_id] = Absent(outcome._replace(cause=why[0], message=why[1]) if why else outcome)
             else:
-                reports[job.native_id] = Absent()
+                reports[job.native_id] = _absent(record, why) if job.request else Absent()
         return [reports[job.native_id] for job in jobs]
 
     def log_of(self, job: JobRef) -> str:
@@ -84,6 +82,12 @@ def _ours(jobs: Sequence[JobRef], listing: Iterable[Listed]) -> tuple[dict[str, 
             else:
                 impostors.add(native_id)
     return found, impostors
+
+
+@lru_cache(maxsize=8)
+def _absent(record: Record, why: Explanation) -> Absent:
+    """Cached so that the canceled tasks of an array share one report."""
+    return Absent(record.outcome()._replace(cause=why[0], message=why[1]) if why else record.outcome())
 
 
 def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool) -> Observed:

@@ -166,7 +166,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     def _control(self, jobs: Sequence[JobRef], command: Callable[[Sequence[str]], list[str]]) -> Refusals:
         refusals: dict[str, Error] = {}
         for cluster, numbers in ids.by_cluster(job.native_id for job in jobs).items():
-            for targets in batches(ids.targets(numbers), _IDS_A_CALL):
+            for targets in ids.targets(numbers):
                 result = self._run(command(targets), cluster)
                 refusals |= {job + cluster: error for job, error in ids.blame(result, targets).items()}
         return [refusals.get(job.native_id) or refusals.get(self.split_id(job.native_id)[0]) for job in jobs]

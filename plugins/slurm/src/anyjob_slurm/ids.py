@@ -1,7 +1,7 @@
 """A native id is `job` or `array_task`, followed by `;cluster` where sbatch names one."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from anyjob import Error
 from anyjob.adaptor import Result
@@ -31,10 +31,18 @@ def by_cluster(native_ids: Iterable[str]) -> dict[str, dict[str, list[int]]]:
     return clusters
 
 
-def targets(jobs: Mapping[str, list[int]]) -> list[str]:
-    """As scancel and scontrol take them: one request to the controller each."""
-    spans = {job: batches(fold_ranges(slots).split(","), 2000) for job, slots in jobs.items()}
-    return [f"{job}_[{','.join(some)}]" if jobs[job] else job for job in jobs for some in spans[job]]
+def targets(jobs: Mapping[str, list[int]]) -> Iterator[list[str]]:
+    """In lists that each fit into one argument, and with no range as long as the 65,536 that scancel refuses."""
+    batch: list[str] = []
+    length = 0
+    for job, slots in jobs.items():
+        for target in [f"{job}_[{fold_ranges(some)}]" for some in batches(slots, 10_000)] or [job]:
+            if batch and length + len(target) > 100_000:
+                yield batch
+                batch, length = [], 0
+            batch.append(target)
+            length += len(target) + 1
+    yield batch
 
 
 def blame(result: Result, asked: Iterable[str]) -> dict[str, Error]:

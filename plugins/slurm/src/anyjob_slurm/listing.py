@@ -28,15 +28,14 @@ def kill_in(log: str) -> tuple[Cause, str] | None:
 
 def from_squeue(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """Every column ends in `separator`, which is random, so no job's text can pass for a row."""
-    for native_id, mark, *columns in _rows(text, separator, SQUEUE):
-        yield Listed(native_id + cluster, mark, _queued(*columns))
+    for native_id, mark, rest in _rows(text, separator, SQUEUE):
+        yield Listed(native_id + cluster, mark, _queued(rest, separator))
 
 
 def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """A requeued job has a row for each attempt, the last one last."""
-    for native_id, mark, state, reason, exit_code, partition, nodes, limit, start, end, owner in _rows(
-        text, separator, SACCT
-    ):
+    for native_id, mark, rest in _rows(text, separator, SACCT):
+        state, reason, exit_code, partition, nodes, limit, start, end, owner = rest.split(separator)
         state, _, canceler = state.partition(" by ")
         observed = _observed(state, reason, exit_code, partition, nodes, limit, start, end)
         if canceler:
@@ -48,11 +47,13 @@ def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]
 
 
 def _rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
+    """The id, the mark, and the other columns still joined."""
     *rows, rest = text.split(f"{separator}\n")
+    separators = columns.count(" ")
     for row in rows:
-        cells = row.split(separator)
-        if len(cells) != len(columns.split()):
+        if row.count(separator) != separators:
             raise NoSuccess(f"Slurm listed a job in a way that cannot be read: {row[:200]!r}")
+        cells = row.split(separator, 2)
         cells[0] = cells[0].rpartition("\n")[2].strip()  # After a line such as "CLUSTER: name".
         yield cells
     if rest.strip() and not rest.startswith("CLUSTER: "):
@@ -60,8 +61,9 @@ def _rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
 
 
 @lru_cache(maxsize=256)
-def _queued(*columns: str) -> Observed:
+def _queued(row: str, separator: str) -> Observed:
     """The waiting tasks of an array all look the same, and share one report."""
+    columns = row.split(separator)
     restarts, nice = map(number, columns[-2:])
     return _observed(*columns[:-2])._replace(attempts=(restarts or 0) + 1, priority=None if nice is None else -nice)
 
