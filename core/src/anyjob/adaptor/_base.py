@@ -64,7 +64,7 @@ class Adaptor(ABC):
         self.context = context
 
     def open(self) -> None:  # noqa: B027
-        """Log in. Only ever called for a user's own call, so it may prompt; called again after a rejection."""
+        """Log in. Only called on a user's behalf, so it may prompt; called again after a rejection."""
 
     def close(self) -> None:  # noqa: B027
         """Release connections. Jobs are left alone."""
