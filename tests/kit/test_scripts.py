@@ -138,3 +138,9 @@ def test_ranges_survive_a_round_trip(indices):
 def test_bad_ranges_are_refused(text):
     with pytest.raises(anyjob.BadParameter):
         expand_ranges(text)
+
+
+def test_an_argument_that_is_too_long_is_a_start_failure(run, tmp_path):
+    (pack,) = plan(requests([JobDescription("true", arguments=["x" * 3_000_000])]), os.fspath(tmp_path), 100)
+    assert run(pack) == 127
+    assert (tmp_path / "c-2.0+.log").read_text().startswith("anyjob: start failure: cannot run true")

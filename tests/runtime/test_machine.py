@@ -15,7 +15,7 @@ from anyjob_standin import Rich, world
 from helpers import TRUE
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import anyjob
 from anyjob import TRANSITIONS, Cause, State
@@ -71,8 +71,10 @@ class Tracking(RuleBasedStateMachine):
         reports = []
         for job in jobs:
             report = world.jobs.get(job.native_id, Absent())
-            # A listing can miss a job, but not twice running for as long as the grace period.
-            reports.append(self.distortions.pop(job.native_id, report))
+            until, distorted = self.distortions.get(job.native_id, (0, None))
+            if self.now >= until:
+                self.distortions.pop(job.native_id, None)
+            reports.append(distorted if self.now < until else report)
             self.past.setdefault(job.native_id, []).append(report)
         return reports
 
@@ -102,6 +104,10 @@ class Tracking(RuleBasedStateMachine):
             self.arrays[key] = jobs
         self.die_after_submit = False
 
+    @initialize()
+    def begin(self):
+        self.submit("a", None)
+
     @rule()
     def restart(self):
         self.service._engine.sender.backlog.clear()
@@ -112,6 +118,7 @@ class Tracking(RuleBasedStateMachine):
     def run(self, number, state):
         if native_id := self.pick(number, "waiting", "running", "paused"):
             self.change(native_id, state)
+            self.time_passes(31)
 
     @rule(number=PICK)
     def requeue(self, number):
@@ -133,11 +140,14 @@ class Tracking(RuleBasedStateMachine):
             else:
                 self.traceless.add(native_id)
 
-    @rule(number=PICK, age=st.none() | PICK)
-    def distort(self, number, age):
-        if native_id := self.pick(number, "waiting", "running", "paused", "ended"):
-            past = self.past.get(native_id)
-            self.distortions[native_id] = Absent() if age is None or not past else past[age % len(past)]
+    @rule(number=PICK, age=st.none() | PICK, seconds=st.sampled_from([0.5, 60]))
+    def distort(self, number, age, seconds):
+        """For less than the grace period, a job is missing from listings, or they show an old report."""
+        native_id = self.pick(number, "waiting", "running", "paused", "ended")
+        if native_id and native_id not in self.distortions:
+            past = [seen for seen in self.past.get(native_id, ()) if isinstance(seen, Observed)]
+            self.distortions[native_id] = self.now + seconds, past[age % len(past)] if past and age else Absent()
+            self.time_passes(seconds)
 
     @rule(down=st.booleans())
     def outage(self, down):
@@ -194,4 +204,4 @@ class Tracking(RuleBasedStateMachine):
 
 
 TestTracking = Tracking.TestCase
-TestTracking.settings = settings(max_examples=200, stateful_step_count=40)
+TestTracking.settings = settings(max_examples=300, stateful_step_count=50)

@@ -15,7 +15,7 @@ from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import BadParameter, DoesNotExist, Error, IncorrectState, JobFailed, TryLater
 from anyjob._model.info import JobInfo
-from anyjob._model.states import State, StateDetail
+from anyjob._model.states import Phase, State, StateDetail
 from anyjob._runtime import controls, submitting, waiting
 from anyjob._runtime.callbacks import courier
 from anyjob._runtime.engine import Engine
@@ -116,11 +116,13 @@ class Job:
     def follow(self) -> Iterator[tuple[Stream, bytes]]:
         """Yield ("stdout" or "stderr", bytes) as the job writes them, until it has ended."""
         offsets = dict.fromkeys(get_args(Stream), 0)
-        last_output = time.monotonic()
+        last_output, attempt = time.monotonic(), max(self.info.attempts, 1)
         while True:
             ended = self._entry.final
+            if self.info.attempts > attempt:  # Each attempt starts its files anew.
+                attempt, offsets = self.info.attempts, dict.fromkeys(offsets, 0)
             try:
-                for stream in offsets:
+                for stream in offsets if attempt == 1 or self.info.phase not in (Phase.QUEUED, Phase.HELD) else ():
                     for data in self._read(stream, offsets[stream]):
                         offsets[stream] += len(data)
                         last_output = time.monotonic()

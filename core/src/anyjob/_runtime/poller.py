@@ -144,6 +144,6 @@ class Poller:
             return
         if self._outage_since is None:
             self._outage_since = now
-            log().warning("%s Jobs keep their last state until the back end answers again.", trouble)
+            log().warning("Jobs keep their last state until %s answers again: %s", self._backend.url, trouble)
         self._resume_at = now + min(max((now - self._outage_since) / 2, 1), self._backend.pace.idle)
         self._schedule.sweep_within(now, 0)

@@ -107,7 +107,7 @@ class Transport(ABC):
 
     def _output(self, result: Result) -> bytes:
         if result.status != 0:
-            raise (TryLater if result.status is None else NoSuccess)(f"{self.url}: {result.complaint}")
+            raise (TryLater if result.status is None else NoSuccess)(f"{self.url}: {result.complaint.rstrip('.')}.")
         return result.stdout
 
 

@@ -138,3 +138,10 @@ class TestControl:
         for capability in undeclared:
             with pytest.raises(anyjob.NotSupported):
                 operations[capability]()
+
+    @clause("A18")
+    def test_a_sigterm_of_our_own_is_no_cancel(self, site: Site) -> None:
+        site.needs(Capability.SIGNAL)
+        job = site.executing("trap 'exit 3' TERM")
+        job.signal("TERM")
+        assert (site.ended(job).state, job.exit_code) == (State.FAILED, 3)

@@ -71,10 +71,11 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
             spool = f"{variables.get('ANYJOB_HOME') or f'{state}/anyjob'}/adaptors/{self.context.url.scheme}"
         return posixpath.join(spool, request.client)
 
-    def prepare(self, directory: str) -> None:
-        if directory not in self._made:
-            self.transport.make_directory(directory)
-            self._made.add(directory)
+    def prepare(self, *directories: str) -> None:
+        for directory in directories:
+            if directory not in self._made:
+                self.transport.make_directory(directory)
+                self._made.add(directory)
 
     def default_directory(self, request: Request) -> str:
         """Where a job runs unless it says otherwise, and what its `working_directory` is relative to."""

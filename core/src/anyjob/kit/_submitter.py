@@ -61,7 +61,7 @@ class Submitter:
 
     def _plan(self, requests: Sequence[Request]) -> list[Pack]:
         directory = self._scheduler.client_directory(requests[0])
-        self._scheduler.prepare(f"{directory}/inbox")
+        self._scheduler.prepare(directory, f"{directory}/inbox")
         return self._packs(requests, directory)
 
     def _packs(self, requests: Sequence[Request], directory: str) -> list[Pack]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from anyjob._model.errors import TryLater
-from anyjob._model.states import Cause
+from anyjob._model.states import Cause, State
 from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
 from anyjob.kit._packs import is_marked, log_path
 from anyjob.kit._records import Inboxes, Record
@@ -91,7 +91,8 @@ def _absent(record: Record, why: Explanation) -> Absent:
 
 
 def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool) -> Observed:
-    if why:
+    # A log reads the same after a cancel and after a user's own SIGTERM. The scheduler knows which it was.
+    if why and why[0].state is not State.CANCELED:
         seen = seen._replace(cause=why[0], message=why[1])
     if record.finished is not None and record.attempt >= (seen.attempts or 1):
         outcome = record.outcome()

@@ -68,6 +68,7 @@ anyjob_run() {
         {
             anyjob_result=$(PERL_BADLANG=0 exec /usr/bin/perl -e "$anyjob_waiter" $anyjob_prctl "$@" 9>&1 1>&8 8>&-)
         } 8>&1
+        [ $? != 126 ] || anyjob_fail "cannot run $1; see the job's standard error"
     else
         (exec -- "$@")
         anyjob_result=$(($? * 256)),
