@@ -11,3 +11,9 @@ settings.load_profile("seeded")
 def private_store(tmp_path, monkeypatch):
     """No test sees the developer's own jobs."""
     monkeypatch.setenv("ANYJOB_HOME", os.fspath(tmp_path / "store"))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "site" in item.fixturenames and item.path.parent.parent.name != "local":
+            item.add_marker(pytest.mark.live)

@@ -32,3 +32,7 @@ def test_no_link_is_broken():
     for page, path, anchor in links:
         assert (target := page.parent / path if path else page).exists(), (page, path)
         assert not anchor or anchor in anchors(target), (page, anchor)
+
+
+def test_the_matrix_is_up_to_date():
+    assert python((ROOT / "docs/matrix.py").read_text()).stdout == (ROOT / "docs/matrix.md").read_text()

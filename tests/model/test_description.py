@@ -7,6 +7,7 @@ import pytest
 
 from anyjob import INDEX, BadParameter, JobDescription
 from anyjob._model.description import CHECKS, Fields
+from anyjob.conformance import clause
 from anyjob.conformance._launch import SAMPLES
 
 
@@ -24,6 +25,7 @@ def test_values_take_one_form():
     assert (job.wall_time, job.memory_per_node, job.queue) == (timedelta(hours=2), 1024, None)
 
 
+@clause("D1")
 def test_it_is_frozen_all_the_way_down():
     variables = {"A": "1"}
     job = JobDescription("x", environment=variables)
@@ -61,6 +63,7 @@ def test_copies_are_equal():
         ({"start_time": "soon"}, "start_time: expected a datetime"),
     ],
 )
+@clause("D1")
 def test_mistakes_are_named(fields, words):
     with pytest.raises(BadParameter, match=words):
         JobDescription(**{"executable": "x", **fields})

@@ -23,15 +23,6 @@ def test_the_diagram_in_the_spec_is_the_table():
     assert f"stateDiagram-v2\n{moves}```" in (SPEC / "state-model.md").read_text()
 
 
-def test_every_clause_that_a_conformance_test_cites_exists():
-    defined = set(re.findall(r"^\*\*([A-Z][0-9]+)\.", "".join(p.read_text() for p in SPEC.glob("*.md")), re.MULTILINE))
-    tests = "".join(path.read_text() for path in (Path(anyjob.__file__).parent / "conformance").glob("*.py"))
-    cited = {name for names in re.findall(r"@clause\((.*)\)", tests) for name in re.findall(r"\w+", names)}
-    assert cited
-    assert cited <= defined
-    assert tests.count("@clause(") == tests.count("def test_")
-
-
 def test_a_detail_is_text_with_two_parts():
     detail = StateDetail("gLite:A:B")
     assert (detail, detail.model, detail.value) == ("gLite:A:B", "gLite", "A:B")

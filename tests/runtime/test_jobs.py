@@ -9,6 +9,7 @@ from helpers import TRUE, until
 import anyjob
 from anyjob import Cause, Phase, State
 from anyjob.adaptor import Absent, Outcome
+from anyjob.conformance import clause
 
 
 def test_reading_the_state_costs_no_call(world):
@@ -58,6 +59,7 @@ def test_our_cancel_is_evidence(world, plain):
     assert [ours.state, theirs.state] == [State.CANCELED, State.FAILED]
 
 
+@clause("S11")
 def test_an_unknown_code_is_shown_and_changes_no_state(world, plain, caplog):
     world.set(job := plain.submit(TRUE), "levitating")
     until(lambda: job.state_detail == "Standin:levitating")
@@ -66,6 +68,7 @@ def test_an_unknown_code_is_shown_and_changes_no_state(world, plain, caplog):
     assert caplog.text.count("Standin:levitating") == 1
 
 
+@clause("S12")
 def test_a_job_that_can_never_finish_is_removed(world, plain):
     world.faults["cancel"].append(anyjob.TryLater("busy"))
     world.set(job := plain.submit(TRUE), "stuck", message="no such directory")
@@ -95,6 +98,7 @@ def test_an_outage_fails_no_job(world, plain, trouble):
     assert (job.state, job.info.stale) == (State.DONE, False)
 
 
+@clause("S9", "G4")
 def test_a_rejected_login_is_raised_and_not_retried(world, plain):
     job = plain.submit(TRUE)
     world.outage = anyjob.AuthenticationFailed("ticket expired")
@@ -151,6 +155,7 @@ def test_a_callback_with_the_wrong_signature_is_refused_at_once(plain):
         plain.submit(TRUE).on_change(lambda: None)
 
 
+@clause("A25")
 def test_cancel_lists_the_jobs_left_alive(world, plain, rich):
     jobs = [*plain.submit_many([TRUE] * 200), rich.submit(TRUE)]
     world.faults["cancel"].append(anyjob.TryLater("busy"))
@@ -172,6 +177,7 @@ def test_closing_cancels_only_on_request(world, cancels):
     assert job.wait(30)
 
 
+@clause("G5")
 def test_wait_keeps_its_timeout_while_the_adaptor_hangs(world, plain, monkeypatch):
     job, entered, release = plain.submit(TRUE), threading.Event(), threading.Event()
     plain.close()

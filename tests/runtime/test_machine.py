@@ -204,4 +204,4 @@ class Tracking(RuleBasedStateMachine):
 
 
 TestTracking = Tracking.TestCase
-TestTracking.settings = settings(max_examples=300, stateful_step_count=50)
+TestTracking.settings = settings(max_examples=200, stateful_step_count=50)

@@ -11,6 +11,7 @@ from helpers import TRUE, command_line, ended, python, shell, until
 import anyjob
 from anyjob import Cause, State
 from anyjob._runtime import journal
+from anyjob.conformance import clause
 
 
 @pytest.fixture
@@ -43,6 +44,7 @@ def disk(monkeypatch):
     return Disk
 
 
+@clause("G8")
 def test_only_the_owner_can_read_it(store):
     python(
         "import os, anyjob; os.umask(0); anyjob.Service().submit(anyjob.JobDescription('id'), key='k').wait()",
@@ -52,6 +54,7 @@ def test_only_the_owner_can_read_it(store):
     assert not [path for path in paths if stat.S_IMODE(path.lstat().st_mode) & 0o077]
 
 
+@clause("G8")
 def test_a_newer_store_is_refused(store):
     store.mkdir()
     (store / "format").write_text("2\n")
@@ -71,6 +74,7 @@ def test_a_store_of_format_1_opens_whole(store):
     ]
 
 
+@clause("G8")
 def test_a_journal_torn_at_any_byte_loses_no_accepted_job(world, store):
     with anyjob.Service("rich://") as service:
         ids = [job.id for job in service.submit_many([TRUE] * 2, key="k")]

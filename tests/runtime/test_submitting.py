@@ -7,6 +7,7 @@ from helpers import TRUE, until
 
 import anyjob
 from anyjob import INDEX, Cause, JobDescription, State
+from anyjob.conformance import clause
 
 
 def test_bulk_work_goes_out_in_the_adaptors_batches(world, plain):
@@ -72,6 +73,7 @@ def test_the_core_keeps_to_a_slot_limit_where_the_adaptor_cannot(world, plain):
     assert [job.id is not None for job in jobs] == [True, True, False, True, False]
 
 
+@clause("A7", "A10")
 def test_the_life_of_a_two_phase_job(world, rich, tmp_path):
     """As with GRAM: started once its handle is saved, moved to another port, disposed of once its result is."""
     job = rich.submit(TRUE)

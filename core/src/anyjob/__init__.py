@@ -6,6 +6,7 @@ Names load on first use, so that importing the package costs next to nothing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from anyjob._api.array import JobArray as JobArray
+    from anyjob._api.diagnosis import diagnose as diagnose
     from anyjob._api.functions import as_completed as as_completed
     from anyjob._api.functions import cancel as cancel
     from anyjob._api.functions import clean as clean
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from anyjob._api.functions import wait as wait
     from anyjob._api.installed import AdaptorInfo as AdaptorInfo
     from anyjob._api.installed import adaptors as adaptors
+    from anyjob._api.installed import state_table as state_table
     from anyjob._api.job import Job as Job
     from anyjob._api.service import Service as Service
     from anyjob._model.capability import Capability as Capability
@@ -45,7 +47,8 @@ if TYPE_CHECKING:
 _NAMES = {
     "_api.array": "JobArray",
     "_api.functions": "as_completed cancel clean get_job wait",
-    "_api.installed": "AdaptorInfo adaptors",
+    "_api.installed": "AdaptorInfo adaptors state_table",
+    "_api.diagnosis": "diagnose",
     "_api.job": "Job",
     "_api.service": "Service",
     "_model.capability": "Capability",

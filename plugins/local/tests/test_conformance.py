@@ -3,4 +3,4 @@ from anyjob.conformance import *
 
 @pytest.fixture
 def target():
-    return Target("local://", shortest_limit="1s")
+    return Target("local://", shortest_limit="1s", recording="recording.json")

@@ -1,13 +1,17 @@
 import os
 import signal
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import TRUE, alive, ended, mpi_program, shell, until
 
 import anyjob
 from anyjob import Cause, JobDescription, Phase, State
+from anyjob._runtime.engine import Engine
 from anyjob_local.host import tree
+from anyjob_local.link import Link
 
 
 @pytest.fixture
@@ -132,3 +136,31 @@ def test_a_failure_runs_down_a_long_chain(local):
         jobs.append(local.submit(TRUE.replace(after=jobs[-1])))
     jobs[0].cancel()
     assert {ended(job).info.cause for job in jobs[1:]} == {Cause.DEPENDENCY}
+
+
+def test_naming_a_job_twice_harms_no_other(local):
+    other, held = local.submit(shell("sleep 1")), local.submit(TRUE.replace(hold=True))
+    anyjob.cancel([held, held])
+    assert [ended(held).state, ended(other).state] == [State.CANCELED, State.DONE]
+
+
+def test_jobs_that_a_dying_runner_had_started_are_not_sent_again(local, tmp_path):
+    ended(local.submit(TRUE))
+    task = shell('[ $ANYJOB_INDEX != 0 ] || kill -9 $PPID; echo $ANYJOB_INDEX >>"$1"', tmp_path / "tally")
+    assert local.submit_array(task, range(16), slot_limit=16).wait(60)
+    ran = (tmp_path / "tally").read_text().split()
+    assert len(ran) == len(set(ran))
+
+
+def test_an_interrupt_while_the_log_is_read_loses_no_result(local, monkeypatch):
+    with anyjob.Service() as first:
+        array_id = first.submit_array(shell("sleep 0.2"), range(4)).id
+    assert ended(local.submit(TRUE.replace(after=[array_id]))).state is State.DONE
+    for journal in Path(os.environ["ANYJOB_HOME"]).glob("journal/*/*"):
+        journal.write_text("".join(line for line in journal.read_text().splitlines(True) if " ended " not in line))
+    with anyjob.Service() as later:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr(Link, "_take", mock.Mock(side_effect=[KeyboardInterrupt, *[None] * 99]))
+            patch.setattr(Engine, "_keep_tracking", mock.Mock())
+            later.get_array(array_id)
+        assert {ended(job).state for job in later.get_array(array_id)} == {State.DONE}

@@ -1,9 +1,10 @@
-from anyjob.conformance import *
+import os
 
-pytestmark = pytest.mark.live
+from anyjob.conformance import *
 
 
 @pytest.fixture(params=["slurm://", "slurm+ssh://testbed-tcsh"])
 def target(request):
-    setting("TESTBED_SLURM")
-    return Target(request.param, {"ssh_config": setting("TESTBED_SSH_CONFIG")} if "+ssh" in request.param else {})
+    if "+ssh" in request.param:
+        return Target(request.param, {"ssh_config": os.environ.get("TESTBED_SSH_CONFIG")}, variable="TESTBED_SLURM")
+    return Target(request.param, variable="TESTBED_SLURM", recording="recording.json")

@@ -11,7 +11,7 @@ from helpers import TRUE, alive, command_line, ended, shell, until
 
 import anyjob
 from anyjob import Cause, State
-from anyjob.conformance import setting
+from anyjob.conformance import clause, setting
 
 pytestmark = pytest.mark.live
 FORGETFUL = "exit 0"
@@ -217,6 +217,7 @@ def test_files_that_show_up_late_are_waited_for(slurm, wrap, tmp_path):
 @pytest.mark.parametrize(
     "fault", ["echo 'Unable to contact slurm controller' >&2; exit 1", "echo garbage", "echo $$ >>hung; exec sleep 300"]
 )
+@clause("A4", "G5")
 def test_a_status_command_that_misbehaves_fails_no_job(slurm, wrap, tmp_path, fault):
     wrap(squeue=f'[ ! -e mended ] || exec /usr/bin/squeue "$@"; {fault}')
     with anyjob.Service("slurm://", command_timeout="3s", absence_grace="1s") as service:
@@ -259,4 +260,12 @@ def test_many_jobs_and_a_loop_of_get_job_cost_few_calls(slurm, wrap, tmp_path):
 def test_bookkeeping_leaves_few_files(slurm, tmp_path):
     assert slurm.submit_array(TRUE, range(100)).wait(150)
     slurm.close()
-    assert sum(not path.is_dir() for path in (tmp_path / "store").rglob("*")) <= 6
+    assert sum(not path.is_dir() for path in (tmp_path / "store").rglob("*")) <= 7
+
+
+def test_a_listed_job_whose_claim_was_voided_is_not_adopted(slurm, wrap):
+    void = 'for a; do case $a in --output=*) log=${a#*=};; esac; done; ln -s void "${log%+*}+claim"'
+    wrap(
+        sbatch=f'mkdir once 2>/dev/null || exec /usr/bin/sbatch "$@"; {void}; /usr/bin/sbatch "$@" >/dev/null; kill $$'
+    )
+    assert ended(slurm.submit(TRUE)).state is State.DONE

@@ -53,7 +53,7 @@ def _completions(jobs: list[Job], deadline: float) -> Iterator[Job]:
             while jobs[first]._entry not in left:
                 first += 1
             engine = jobs[first]._engine
-            if not engine.wait_until(lambda: ended, deadline):
+            if not engine.wait_until(lambda: ended, jobs[first]._entry, deadline):
                 raise TimeoutError(f"{len(left)} of {len(jobs)} jobs have not ended.")
             while ended:
                 if job := left.pop(ended.popleft(), None):

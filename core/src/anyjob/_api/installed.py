@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from anyjob._model.capability import Capability
-from anyjob._model.errors import Error
+from anyjob._model.errors import DoesNotExist, Error, suggest
 from anyjob._model.table import StateTable
 from anyjob._model.values import EMPTY
 from anyjob._runtime import discovery
@@ -17,6 +17,7 @@ class AdaptorInfo(NamedTuple):
     error: str | None = None
     """Why the adaptor cannot be loaded; all that follows is then empty."""
     summary: str = ""
+    tested_against: str = ""
     states: StateTable | None = None
     transports: tuple[str, ...] = ()
     capabilities: frozenset[Capability] = frozenset()
@@ -30,6 +31,14 @@ def adaptors() -> list[AdaptorInfo]:
     return [_describe(scheme) for scheme in sorted(discovery.installed(discovery.ADAPTORS))]
 
 
+def state_table(model: str) -> StateTable:
+    """The rows that map a model's states to ours. A URL scheme names its adaptor's model too."""
+    tables = {name.lower(): one.states for one in adaptors() if one.states for name in (one.states.model, one.scheme)}
+    if model.lower() not in tables:
+        raise DoesNotExist(f"No installed adaptor has the model {model!r}. {suggest(model, tables)}")
+    return tables[model.lower()]
+
+
 def _describe(scheme: str) -> AdaptorInfo:
     package = ", ".join(claim.package for claim in discovery.installed(discovery.ADAPTORS)[scheme])
     try:
@@ -40,6 +49,7 @@ def _describe(scheme: str) -> AdaptorInfo:
         scheme,
         package,
         summary=(kind.__doc__ or "").strip().partition("\n")[0],
+        tested_against=kind.tested_against,
         states=kind.states(),
         transports=tuple(sorted(discovery.installed(discovery.TRANSPORTS))) if kind.takes_transport else (),
         capabilities=kind.capabilities(),

@@ -216,11 +216,13 @@ def about(jobs: Iterable[Job], error: Error) -> Error:
 
 def by_service(jobs: Iterable[Job]) -> dict[Engine, list[Entry]]:
     services: dict[Engine, list[Entry]] = {}
+    if isinstance(jobs, Job):
+        raise BadParameter("Expected several jobs. Write [job], or use the job's own method.")
     for job in jobs:
         if not isinstance(job, Job):
             raise BadParameter(f"Expected a Job, not {type(job).__name__}.")
         services.setdefault(job._engine, []).append(job._entry)
-    return services
+    return {engine: list(dict.fromkeys(entries)) for engine, entries in services.items()}
 
 
 def wait(jobs: Iterable[Job], timeout: float | None = None) -> bool:
@@ -231,7 +233,7 @@ def wait(jobs: Iterable[Job], timeout: float | None = None) -> bool:
         engine.expect_waiter(entries, deadline)
     for engine, entries in services.items():
         for entry in entries:
-            if not entry.final and not engine.wait_until(lambda entry=entry: entry.final, deadline):  # type: ignore[misc]
+            if not entry.final and not engine.wait_until(lambda entry=entry: entry.final, entry, deadline):  # type: ignore[misc]
                 return False
     courier.drain((entry for entries in services.values() for entry in entries), deadline)
     return True

@@ -121,11 +121,9 @@ def resources(value: object) -> FrozenDict[str, int]:
 
 def moment(value: object) -> datetime:
     """A time without a zone is the client's local time."""
-    if isinstance(value, datetime):
-        return value.astimezone(UTC)
     try:
-        return datetime.fromisoformat(text(value)).astimezone(UTC)
-    except ValueError:
+        return (value if isinstance(value, datetime) else datetime.fromisoformat(text(value))).astimezone(UTC)
+    except (ValueError, OverflowError):
         raise BadParameter(f'expected a datetime or text such as "2030-01-31T18:00", not {value!r}.') from None
 
 

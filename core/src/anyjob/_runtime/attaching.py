@@ -10,7 +10,6 @@ from anyjob._model.states import Phase, State
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.history import History
-from anyjob._runtime.keys import is_gone
 from anyjob._runtime.store import Store
 from anyjob._runtime.tracking import Track
 from anyjob.adaptor import Absent, JobRef, Unreachable
@@ -24,8 +23,7 @@ def engine_for(url: ServiceURL, native_id: str, given: Mapping[str, Any]) -> Eng
     directory = Store().journals(url)
     history = _histories.setdefault(directory, History(directory))
     owner = history.owner(native_id)
-    header = history.header(owner[0]) if owner else None
-    options = {**(header["options"] if header else {}), **given}
+    options = {**(history.options(owner[0]) if owner else {}), **given}
     key = directory, repr(sorted(options.items()))
     return _engines.get(key) or _engines.setdefault(key, Engine(url, options))
 
@@ -37,6 +35,8 @@ def attach(engine: Engine, native_id: str) -> Entry:
         fresh = engine.ledger.loads > loads
     if entry is None:
         return _attach_foreign(engine, native_id)
+    if entry.group:
+        engine.allow_fetching([entry.group])
     if entry.group and fresh:
         update(engine, [entry.group])
     return entry
@@ -49,6 +49,7 @@ def attach_array(engine: Engine, name: str) -> Group:
         if group is None or not group.bulk:
             raise DoesNotExist(f"There is no array {join_id(engine.url, name)} in {engine.backend.store.root}.")
         engine.ledger.catch_up([group])
+    engine.allow_fetching([group])
     update(engine, [group])
     return group
 
@@ -58,7 +59,7 @@ def update(engine: Engine, groups: Sequence[Group]) -> None:
     entries = [entry for group in groups for entry in group.entries.values() if not entry.final]
     try:
         for group in dict.fromkeys(entry.group for entry in entries if entry.token and entry.native_id is None):
-            if group and (group.key is not None or is_gone(group.sender, group.created.timestamp())):
+            if group and (group.key is not None or not engine.sender.sent_by_another(group)):
                 with engine.calling():
                     engine.sender.settle(group)
         if entries and not engine.poller.may_ask():

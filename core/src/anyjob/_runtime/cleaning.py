@@ -67,6 +67,7 @@ def _clean_service(
             trouble = str(error)
 
     removed = 0
+    history.headers()  # With the verdicts that have just been found.
     for together in _removable(clients, history, before):
         try:
             if not dry_run:
@@ -85,12 +86,16 @@ def _client(name: str) -> str:
     return name.partition("-")[0]
 
 
-def _is_over(group: Group, before: datetime) -> bool:
+def _is_over(group: Group, history: History, before: datetime) -> bool:
     """Unsent jobs count as over too, unless a key could still have them sent."""
-    entries = group.entries.values()
-    times = [group.created, *(entry.track.info.finished or group.created for entry in entries)]
-    idle = all(entry.final or (entry.token is None and group.key is None) for entry in entries)
-    return idle and max(times) < before and is_gone(group.sender, max(times).timestamp())
+    name, entries = group.submission.id, group.entries.values()
+    if not all(entry.final or (entry.token is None and group.key is None) for entry in entries):
+        return False
+    # A verdict with no time of its own is as old as its record.
+    verdicts = [details for event, details in history.events(name) if event == "ended"]
+    latest = max([group.created.timestamp(), *(ended["info"].get("finished", ended["time"]) for ended in verdicts)])
+    gone = all(is_gone(process, history.written_at(name, client)) for client, process in group.senders.items())
+    return gone and latest < before.timestamp()
 
 
 def _removable(clients: dict[str, list[Group]], history: History, before: datetime) -> list[set[str]]:
@@ -99,15 +104,17 @@ def _removable(clients: dict[str, list[Group]], history: History, before: dateti
     bundles = {client: {client} for client in clients}
     for client, groups in clients.items():
         entries = [entry for group in groups for entry in group.entries.values()]
-        if not all(_is_over(group, before) for group in groups):
+        if not all(_is_over(group, history, before) for group in groups):
             needed.add(client)
         for after in {entry.description.after for entry in entries if entry.description and not entry.final}:
             natives = [split_id(job_id)[1] for job_id in after]
             needed |= {_client((history.owner(native) or (native,))[0]) for native in natives}
-        for sender in {_client(entry.token) for entry in entries if entry.token} & clients.keys():
-            merged = bundles[client] | bundles[sender]
+        for sender in {_client(entry.token) for entry in entries if entry.token}:
+            merged = bundles[client] | bundles.get(sender, {sender})
             bundles.update(dict.fromkeys(merged, merged))
-    return [bundle for client, bundle in bundles.items() if client == min(bundle) and not bundle & needed]
+    return [
+        bundle & clients.keys() for client, bundle in bundles.items() if client == min(bundle) and not bundle & needed
+    ]
 
 
 def _remove_files(engine: Engine, groups: list[Group]) -> None:

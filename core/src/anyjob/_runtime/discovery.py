@@ -12,7 +12,7 @@ from anyjob._model.description import CHECKS
 from anyjob._model.errors import IncorrectURL, NoSuccess, suggest
 from anyjob._runtime.log import log
 from anyjob.adaptor import CONTRACT, Adaptor, Transport
-from anyjob.adaptor._hooks import AdaptorHooks, TransportHooks
+from anyjob.adaptor._hooks import AdaptorHooks, SiteHooks, TransportHooks
 
 ADAPTORS = "anyjob.adaptors"
 TRANSPORTS = "anyjob.transports"
@@ -52,13 +52,27 @@ def installed(group: str) -> dict[str, list[Plugin]]:
     return _installed().get(group, {})
 
 
-def register(plugin: Plugin, hooks: type) -> pluggy.PluginManager:
+def _register(plugin: Plugin, hooks: type) -> pluggy.PluginManager:
     """Import a plugin into a manager of its own, where its mistakes reach no other."""
     manager = pluggy.PluginManager("anyjob")
     manager.add_hookspecs(hooks)
     manager.register(plugin.point.load(), plugin.point.name)
     manager.check_pending()
     return manager
+
+
+def site_hooks(plugin: Plugin) -> Any:
+    try:
+        return _register(plugin, SiteHooks).hook
+    except (Exception, SystemExit) as error:
+        raise _broken("site hook", plugin, error) from error
+
+
+def _broken(kind: str, plugin: Plugin, error: BaseException) -> NoSuccess:
+    return NoSuccess(
+        f"The {kind} {plugin.point.name!r} from {plugin.package} is broken ({type(error).__name__}: {error}). "
+        "Upgrade that package, or tell its authors."
+    )
 
 
 @cache
@@ -80,7 +94,7 @@ def _load(group: str, name: str, hooks: type, base: type[Kind]) -> type[Kind]:
         packages = " and ".join(sorted(claim.package for claim in claims))
         raise IncorrectURL(f"The {kind} {name!r} is claimed by both {packages}. Uninstall one of them.")
     try:
-        found: type[Kind] = getattr(register(claims[0], hooks).hook, f"anyjob_{kind}")(scheme=name)
+        found: type[Kind] = getattr(_register(claims[0], hooks).hook, f"anyjob_{kind}")(scheme=name)
         _verify(found, base)
     except ModuleNotFoundError as error:
         raise IncorrectURL(
@@ -88,10 +102,7 @@ def _load(group: str, name: str, hooks: type, base: type[Kind]) -> type[Kind]:
             f"Install it with: pip install '{_requirement(claims[0])}'"
         ) from error
     except (Exception, SystemExit) as error:
-        raise IncorrectURL(
-            f"The {kind} {name!r} from {claims[0].package} is broken ({type(error).__name__}: {error}). "
-            "Upgrade that package, or tell its authors."
-        ) from error
+        raise IncorrectURL(*_broken(kind, claims[0], error).args) from error
     return found
 
 

@@ -33,10 +33,11 @@ class Dispatch:
         self._on_sent = on_sent
         self._key = None if group.key is None else backend.key(group.key)
         self._batch: int | None = None
-        self._alone = self._key is None and not group.sender
+        self._unsent: deque[Entry] = deque()
+        self._alone = self._key is None and not group.senders
         """No other client can know of the submission yet."""
         self.rejection: Error | None = None
-        self._take_stock()
+        self.take_stock()
 
     @property
     def finished(self) -> bool:
@@ -49,7 +50,7 @@ class Dispatch:
                 if not self._alone:
                     self._ledger.catch_up([self.group])
                 if self._replayed != self.group.replayed:
-                    self._take_stock()
+                    self.take_stock()
                 self._alone = False
                 self._settle_doubts()
                 self._start()
@@ -64,11 +65,16 @@ class Dispatch:
             self._batch = max(jobs, self._batch)
 
     def give_up(self, error: Error) -> None:
-        """Without a key nobody can send the rest later, so they must not stay NEW."""
-        self._ledger.commit([(entry, _rejected(error)) for entry in self._unsent])
+        """Send no more. Without a key nobody can do so later, so the unsent jobs must not stay NEW."""
+        unsent, self._unsent = self._unsent, deque()
+        if self._key is None:
+            self._ledger.commit([(entry, _rejected(error)) for entry in unsent])
 
-    def _take_stock(self) -> None:
+    def take_stock(self) -> None:
         waiting = [entry for entry in self.group.entries.values() if not entry.final]
+        for entry in waiting:
+            if entry.track.info.state is State.NEW:
+                entry.native_id = None  # An interrupt came before the answer was saved.
         self._replayed = self.group.replayed
         self._unsent = deque(entry for entry in waiting if entry.token is None)
         self._doubtful = [entry for entry in waiting if entry.token and entry.native_id is None]

@@ -5,7 +5,8 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from anyjob._runtime import waiting
 from anyjob._runtime.backend import Backend
 from anyjob._runtime.callbacks import courier
 from anyjob._runtime.dependencies import Gates
-from anyjob._runtime.entries import Entry
+from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.journal import Journal
 from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
@@ -44,15 +45,22 @@ class Engine:
         self.poller = Poller(self.backend, self.ledger, self.gates)
         self.sender = Sender(self.backend, self.ledger, self.poller)
         self._login_at = 0.0
+        self._allowed: deque[Group] = deque()
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
 
     @contextmanager
     def calling(self) -> Iterator[None]:
         """Around a user's call that needs the back end. After `close`, it connects for just that long."""
+        with self.tending():
+            self.backend.login()
+            yield
+
+    @contextmanager
+    def tending(self) -> Iterator[None]:
+        """Around a change that may leave work for the tracking thread."""
         with self.lock:
             try:
-                self.backend.login()
                 yield
             finally:
                 if not self.closed:
@@ -79,22 +87,39 @@ class Engine:
             finally:
                 self.lock.release()
 
+    def allow_fetching(self, groups: Iterable[Group]) -> None:
+        """Takes no lock, which a waiter could not get in time. The tracking thread does the rest."""
+        self._allowed.extend(group for group in groups if not group.fetching)
+        self._wake.set()
+
     def expect_waiter(self, entries: Sequence[Entry], deadline: float) -> None:
         if live := [entry for entry in entries if not entry.final]:
             if any(entry.native_id is None and entry.group is None for entry in live):
                 raise IncorrectState("The job has not been submitted, so it would never end. Call its run().")
+            for group in {entry.group for entry in live if entry.group and entry.native_id is None}:
+                group.stranded = False
+                self.sender.awaited.add(group)
+            self.allow_fetching({entry.group for entry in live if entry.group})
             self.attend(deadline)
 
-    def wait_until(self, condition: Callable[[], object], deadline: float) -> bool:
-        """Raises rather than waits once tracking has stopped for good."""
-        while waiting.until(lambda: condition() or self._thread is None, deadline) and not condition():
+    def wait_until(self, condition: Callable[[], object], entry: Entry, deadline: float) -> bool:
+        """Raises rather than waits once `entry`, one of the jobs waited for, cannot end."""
+
+        def stranded() -> bool:
+            return entry.native_id is None and entry.group is not None and entry.group.stranded
+
+        while waiting.until(lambda: condition() or stranded() or self._thread is None, deadline) and not condition():
             if self.backend.rejection:
                 raise self.backend.rejection
-            self.attend(deadline)
+            if stranded():
+                key = entry.group and entry.group.key
+                advice = f"Submit again with the key {key!r}" if key else "Cancel them and submit them again"
+                raise IncorrectState(
+                    f"Some of these jobs never reached {self.url}, and nobody is sending them. {advice}."
+                )
             if time.monotonic() >= deadline:
                 break
-            if self._thread is None and not (condition() or self.backend.rejection):
-                raise IncorrectState(f"Some of these jobs were never sent to {self.url}, so they cannot end.")
+            self.expect_waiter([entry], deadline)
         return bool(condition())
 
     def own_entries(self) -> list[Entry]:
@@ -128,7 +153,7 @@ class Engine:
         self.backend.close()
 
     def _has_work(self) -> bool:
-        return bool(self.ledger.live or self.sender.backlog) and not self.backend.rejection
+        return bool(self.ledger.live or self.sender.backlog or self.sender.awaited) and not self.backend.rejection
 
     def _keep_tracking(self) -> None:
         if self._thread is not None:
@@ -143,6 +168,7 @@ class Engine:
             with self.lock:
                 if self._thread is not threading.current_thread():
                     return
+                wake.clear()
                 try:
                     pause = self._step()
                 except Exception:
@@ -154,11 +180,12 @@ class Engine:
                         self._disconnect()
                     waiting.notify()
                     return
-                wake.clear()
             wake.wait(pause)
             time.sleep(0.002)  # Lets a loop of submits, each of which wakes us, have the lock.
 
     def _step(self) -> float:
+        while self._allowed:
+            self.poller.surveyor.stager.allow(self._allowed.popleft())
         if not (self.backend.opened or self.backend.rejection) and time.monotonic() >= self._login_at:
             self._login_at = time.monotonic() + self.backend.pace.idle
             with suppress(TryLater, AuthenticationFailed):

@@ -17,8 +17,6 @@ _NEW = Track()
 class Group:
     """The jobs of one submission."""
 
-    __slots__ = ("__weakref__", "bulk", "created", "entries", "key", "paused", "replayed", "sender", "submission")
-
     def __init__(self, submission: Submission, created: datetime, bulk: bool, key: str | None = None) -> None:
         self.submission = submission
         self.created = created
@@ -26,8 +24,14 @@ class Group:
         self.key = key
         self.paused = False
         """Held as a whole, so its unsent jobs stay unsent."""
-        self.sender = ""
-        """The process that made it, if that was another."""
+        self.senders: dict[str, str] = {}
+        """The processes of the clients that the journal shows sending it, by client name."""
+        self.left: frozenset[str] = frozenset()
+        """Those of them that have said that they will send no more."""
+        self.stranded = False
+        """It has unsent jobs, and nobody to send them."""
+        self.fetching = True
+        """This client may stage its jobs' files out. Merely listing a job must not overwrite anything."""
         self.replayed = 0
         """How many of other clients' journal lines it reflects."""
         self.entries: dict[int, Entry] = {}

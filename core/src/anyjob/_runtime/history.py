@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from anyjob._runtime.entries import Entry, Group, note_canceled, token_of
 from anyjob.adaptor import Submission
 
 Event = tuple[str, dict[str, Any]]
+_COARSE = 2.0
 
 
 class History:
@@ -24,13 +26,15 @@ class History:
         self.by_others: Counter[str] = Counter()
         """For each submission, how many lines have been read that `client` did not write."""
         self._files: dict[str, list[str]] = {}
+        self._listed_at: float | None = None
+        self._options: dict[str, dict[str, Any]] = {}
         self._offsets: dict[str, int] = {}
         self._lines: dict[str, list[tuple[bytes, bytes]]] = {}
         self._owners: dict[str, tuple[str, int]] = {}
 
     def owner(self, native_id: str) -> tuple[str, int] | None:
         """The submission and index of the latest job with this id. Back ends reuse their numbers."""
-        for origin, files in self._origins():
+        for origin, files in reversed(self._origins().items()):
             self._read(files)
             if (found := self._owners.get(native_id)) and found[0] >= origin:
                 break
@@ -38,21 +42,30 @@ class History:
 
     def read(self, submissions: Iterable[str], *, own: bool = True) -> None:
         """Catch up on what has been written about these."""
-        wanted = {name.partition("-")[0] for name in submissions}
-        for origin, files in self._origins() if wanted else ():
-            if origin in wanted:
-                self._read(name for name in files if own or name.partition(".")[2] != self._client)
+        for origin in {name.partition("-")[0] for name in submissions}:
+            files = self._origins().get(origin, ())
+            self._read(name for name in files if own or name.partition(".")[2] != self._client)
 
     def headers(self) -> dict[str, dict[str, Any]]:
         """Of every submission."""
-        for origin, files in self._origins():
-            self._files[origin] = files
+        for files in self._origins().values():
             self._read(files)
         return {name: header for name in self._lines if (header := self.header(name))}
 
     def files_of(self, origin: str) -> list[str]:
-        """As of the last `headers`, and the one that our own client may have added since."""
-        return [*self._files.get(origin, ()), f"{origin}.{self._client}"]
+        return self._origins().get(origin, [])
+
+    def written_at(self, submission: str, client: str) -> float:
+        """When that client last wrote about any submission of this one's origin."""
+        with suppress(FileNotFoundError):
+            return os.stat(os.path.join(self._directory, f"{submission.partition('-')[0]}.{client}")).st_mtime
+        return 0
+
+    def options(self, submission: str) -> dict[str, Any]:
+        """The service options that it was made with."""
+        if submission not in self._options:
+            self._options[submission] = (self.header(submission) or {}).get("options", {})
+        return self._options[submission]
 
     def events(self, submission: str) -> Iterator[Event]:
         for event, details in self._lines.get(submission, ()):
@@ -62,24 +75,31 @@ class History:
     def header(self, submission: str) -> dict[str, Any] | None:
         return next((details for event, details in self.events(submission) if event == "submitted"), None)
 
-    def _origins(self) -> list[tuple[str, list[str]]]:
-        origins: dict[str, list[str]] = {}
-        with suppress(FileNotFoundError):
-            for name in sorted(os.listdir(self._directory)):
-                origins.setdefault(name.partition(".")[0], []).append(name)
-        return list(reversed(origins.items()))
+    def _origins(self) -> dict[str, list[str]]:
+        """The files by origin, oldest first."""
+        try:
+            changed = os.stat(self._directory).st_mtime
+            if changed != self._listed_at:
+                names, self._files = sorted(os.listdir(self._directory)), {}
+                for name in names:
+                    self._files.setdefault(name.partition(".")[0], []).append(name)
+                # A time stamp is coarse, so a recent one does not prove that nothing has come since.
+                self._listed_at = changed if time.time() - changed > _COARSE else None
+        except FileNotFoundError:
+            return {}
+        return self._files
 
     def _read(self, files: Iterable[str]) -> None:
         for name in files:
             with suppress(FileNotFoundError), open(os.path.join(self._directory, name), "rb") as file:
                 file.seek(offset := self._offsets.get(name, 0))
-                whole = file.read().rpartition(b"\n")
-                self._offsets[name] = offset + len(whole[0]) + len(whole[1])
-                for line in whole[0].split(b"\n"):
+                whole, newline, _ = file.read().rpartition(b"\n")
+                for line in whole.split(b"\n"):
                     with suppress(ValueError):
                         submission, event, details = line.split(b" ", 2)
                         self.by_others[submission.decode()] += name.partition(".")[2] != self._client
                         self._index(submission.decode(), event, details)
+                self._offsets[name] = offset + len(whole) + len(newline)
 
     def _index(self, submission: str, event: bytes, details: bytes) -> None:
         self._lines.setdefault(submission, []).append((event, details))
@@ -97,7 +117,7 @@ def rebuild(name: str, header: dict[str, Any]) -> Group:
     uniform = len(descriptions) == 1
     submission = Submission(name, header["directory"], uniform, header["slot_limit"])
     group = Group(submission, codec.moment(header["time"]), header["bulk"], header["key"])
-    group.sender = header["sender"]
+    group.senders, group.fetching = {name.partition("-")[0]: header["sender"]}, False
     for position, index in enumerate(from_spans(header["jobs"])):
         group.entries[index] = Entry(descriptions[0 if uniform else position], group, index)
     return group
@@ -119,6 +139,8 @@ def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
     for event, details in events:
         entries = [group.entries[index] for index in from_spans(details["jobs"])]
         if event == "sending":
+            if "sender" in details:
+                group.senders[details["call"].partition("-")[0]] = details["sender"]
             for entry in entries:
                 if entry.native_id is None:
                     token = token_of(details["call"], entry)
@@ -139,14 +161,18 @@ def replay(group: Group, events: Iterable[Event]) -> dict[Entry, JobInfo]:
                 entry.started = True
         elif event == "canceled":
             note_canceled(entries)
-        elif event == "ended":
+    timed = sorted((e for e in events if e[0] in ("moved", "changed", "ended", "left")), key=lambda e: e[1]["time"])
+    for event, details in timed:
+        entries = [group.entries[index] for index in from_spans(details["jobs"])]
+        if event == "ended":
             verdict = codec.revive(JobInfo, details["info"])
             for entry in entries:
                 if entry not in statuses or not statuses[entry].state.final:
                     statuses[entry] = verdict
-    for event, details in sorted((e for e in events if e[0] in ("moved", "changed")), key=lambda e: e[1]["time"]):
-        if event == "moved":
-            group.entries[details["jobs"][0][0]].handle = details["handle"]
+        elif event == "moved":
+            entries[0].handle = details["handle"]
+        elif event == "left":
+            group.left |= {details["client"]}
         else:
             group.submission = group.submission._replace(slot_limit=details["slot_limit"])
             group.paused = details["paused"]

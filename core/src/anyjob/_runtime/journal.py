@@ -53,7 +53,11 @@ class Journal:
         )
 
     def sending(self, entries: Sequence[Entry], call: str) -> None:
-        self.note("sending", entries, call=call)
+        own = entries[0].group and entries[0].group.submission.id.startswith(self.client)
+        self.note("sending", entries, call=call, **({} if own else {"sender": self._sender}))
+
+    def left(self, group: Group) -> None:
+        self._add(group, "left", jobs=[], time=time.time(), client=self.client)
 
     def accepted(self, entries: Sequence[Entry], call: str | None, first: JobInfo) -> None:
         ids = [entry.native_id for entry in entries]

@@ -1,5 +1,6 @@
 """The one place where a job's status changes: saved first, then shown, along legal moves only."""
 
+import time
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -37,7 +38,7 @@ class Ledger:
                 results.setdefault(id(track.info), []).append(entry)
                 verdicts[id(track.info)] = track.info
         for same, entries in results.items():
-            self.journal.note("ended", entries, info=verdicts[same])
+            self.journal.note("ended", entries, time=time.time(), info=verdicts[same])
         saved = self.journal.try_flush()
         self._show(changes)
         return saved
@@ -58,9 +59,9 @@ class Ledger:
             self.history.read([name] * read)
             if (header := self.history.header(name)) is None:
                 return None
-            group = self.groups[name] = history.rebuild(name, header)
+            self._replay(group := history.rebuild(name, header))
+            self.groups[name] = group
             self.loads += 1
-            self._replay(group)
         return group
 
     def catch_up(self, groups: Iterable[Group]) -> None:
@@ -75,13 +76,13 @@ class Ledger:
             self._replay(group)
 
     def _replay(self, group: Group) -> None:
-        group.replayed = self.history.by_others[group.submission.id]
         statuses = history.replay(group, self.history.events(group.submission.id))
         tracks: dict[tuple[int, bool], Track] = {}
         self._show(
             (entry, tracks.setdefault((id(info), entry.track.canceled), Track(info, entry.track.canceled)))
             for entry, info in statuses.items()
         )
+        group.replayed = self.history.by_others[group.submission.id]
 
     def _show(self, changes: Iterable[Change]) -> None:
         for entry, track in changes:

@@ -10,7 +10,6 @@ from anyjob._model.errors import BadParameter, Error, NoSuccess, suggest
 from anyjob._runtime import discovery
 from anyjob._runtime.log import log
 from anyjob.adaptor import Category
-from anyjob.adaptor._hooks import SiteHooks
 
 
 def _openmp(job: JobDescription) -> JobDescription:
@@ -36,9 +35,9 @@ def _plugins() -> list[tuple[str, Any]]:
     for name, claims in sorted(discovery.installed(discovery.HOOKS).items()):
         for plugin in claims:
             try:
-                loaded.append((f"{name!r} from {plugin.package}", discovery.register(plugin, SiteHooks).hook))
-            except (Exception, SystemExit) as error:
-                log().warning("The site hook %r from %s is broken, and is left out: %r", name, plugin.package, error)
+                loaded.append((f"{name!r} from {plugin.package}", discovery.site_hooks(plugin)))
+            except Error as error:
+                log().warning("%s Until then it is left out.", error)
     return loaded
 
 

@@ -10,8 +10,8 @@ from anyjob._model.errors import AuthenticationFailed, Error, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
 from anyjob._runtime.backend import Backend
-from anyjob._runtime.entries import Entry
-from anyjob._runtime.ledger import Change
+from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
 from anyjob._runtime.tracking import Track
 
@@ -20,9 +20,11 @@ _RETRY = 5.0
 
 
 class Stager:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, ledger: Ledger) -> None:
         self._backend = backend
+        self._ledger = ledger
         self._waiting: deque[Entry] = deque()
+        self._parked: dict[Group, list[Entry]] = {}
         self._transfer: Iterator[None] | None = None
         self._retry_at = 0.0
 
@@ -39,7 +41,15 @@ class Stager:
         return Track(staging, track.canceled, verdict=verdict)
 
     def resume(self, entry: Entry) -> None:
-        self._waiting.append(entry)
+        if entry.group and not entry.group.fetching:
+            self._parked.setdefault(entry.group, []).append(entry)
+        else:
+            self._waiting.append(entry)
+
+    def allow(self, group: Group) -> None:
+        """The user has asked for one of these jobs by name, or waits for one."""
+        group.fetching = True
+        self._waiting.extend(self._parked.pop(group, ()))
 
     def pause(self) -> float:
         return max(self._retry_at - time.monotonic(), 0) if self._waiting else math.inf
@@ -54,6 +64,8 @@ class Stager:
         began = time.monotonic()
         while self._waiting and self._retry_at <= time.monotonic() < began + _TURN:
             entry = self._waiting[0]
+            if self._transfer is None and entry.group:
+                self._ledger.catch_up([entry.group])  # Another client may have fetched the files.
             if verdict := entry.track.verdict:
                 try:
                     if self._advance(entry):

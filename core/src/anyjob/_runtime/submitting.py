@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from anyjob._model import values
+from anyjob._model.address import join_id
 from anyjob._model.description import checked
 from anyjob._model.errors import (
     BadParameter,
@@ -61,6 +62,7 @@ def submit(
         fresh = engine.ledger.loads > loads
     if earlier:
         _require_same(earlier, group)
+        engine.allow_fetching([earlier])
         attaching.update(engine, [earlier] * fresh)
     _send(engine, earlier or group)
     del gates  # Held until here, so that the predecessors are looked up once.
@@ -132,6 +134,18 @@ def _send(engine: Engine, group: Group) -> None:
     """Raises only if that loses nothing: once some jobs are out, the rest are the sender's to retry."""
     with engine.lock:
         pending = engine.sender.begin(group)
+    try:
+        error = _persist(engine, pending)
+    except BaseException:
+        with engine.tending():
+            pending.dispatch.take_stock()
+            engine.sender.abandon(pending, NoSuccess("The submit was interrupted."))
+        raise
+    if error:
+        raise error
+
+
+def _persist(engine: Engine, pending: Pending) -> Error | None:
     deadline = None
     while True:
         with engine.calling():
@@ -140,25 +154,23 @@ def _send(engine: Engine, group: Group) -> None:
                 deadline = time.monotonic() + options.seconds(engine.backend.options, "submit_timeout")
             passing = isinstance(pending.trouble, TryLater | SubmissionInDoubt) and not engine.sender.hopeless(pending)
             if pending.waits_for_room or not passing or pending.retry_at > (deadline or 0):
-                if error := _conclude(engine, pending, passing=passing):
-                    raise error
-                return
+                return _conclude(engine, pending)
         time.sleep(max(pending.retry_at - time.monotonic(), 0))
 
 
-def _conclude(engine: Engine, pending: Pending, *, passing: bool) -> Error | None:
+def _conclude(engine: Engine, pending: Pending) -> Error | None:
     dispatch = pending.dispatch
     group = dispatch.group
-    some_out = any(entry.native_id is not None for entry in group.entries.values())
-    if dispatch.finished and (some_out or not dispatch.rejection):
-        return None
+    out = sum(entry.native_id is not None for entry in group.entries.values())
     if dispatch.finished:
+        if out or not dispatch.rejection:
+            return None
         if group.key is not None:  # Nothing ran, so the mended description may use the key again.
             engine.backend.key(group.key).free()
         return dispatch.rejection
-    if pending.waits_for_room or (some_out and passing):
+    if pending.trouble is None or pending.waits_for_room or (out and not engine.sender.hopeless(pending)):
         engine.sender.backlog[group] = pending
         return None
-    if group.key is None and pending.trouble:
-        dispatch.give_up(pending.trouble)
-    return pending.trouble
+    engine.sender.abandon(pending, trouble := pending.trouble)
+    accepted = f" {out} others were accepted, as the array {join_id(engine.url, group.submission.id)}."
+    return type(trouble)(f"{trouble}{accepted}") if out else trouble

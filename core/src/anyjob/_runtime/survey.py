@@ -12,7 +12,7 @@ from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
 from anyjob._runtime.staging import Stager
 from anyjob._runtime.tracking import Track, advance
-from anyjob.adaptor import Absent, Disposes, Observed, Report, Unreachable
+from anyjob.adaptor import Disposes, Observed, Report, Unreachable
 
 
 class Surveyor:
@@ -20,7 +20,7 @@ class Surveyor:
         self._backend = backend
         self._ledger = ledger
         self.gates = gates
-        self.stager = Stager(backend)
+        self.stager = Stager(backend, ledger)
         self._warned: set[str] = set()
 
     def survey(self, entries: Sequence[Entry]) -> Error | None:
@@ -35,9 +35,8 @@ class Surveyor:
         return trouble or (TryLater(unreachable.reason) if unreachable else None)
 
     def apply(self, entries: Sequence[Entry], reports: Sequence[Report]) -> None:
-        # Another client may have canceled a missing job, or saved its result and disposed of it.
-        missing = {e.group for e, report in zip(entries, reports, strict=True) if isinstance(report, Absent)}
-        self._ledger.catch_up(group for group in missing if group)
+        # Another client may have canceled a job, or saved its result and disposed of it.
+        self._ledger.catch_up({entry.group for entry in entries if entry.group})
         changes = self._changes(entries, reports)
         self._ledger.journal.try_flush()
         # A back end may just cancel a follower whose predecessor has failed, so predecessors go first.

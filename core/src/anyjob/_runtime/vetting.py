@@ -77,17 +77,19 @@ def refuse_collisions(tasks: Iterable[tuple[int, JobDescription]]) -> None:
             path = template.replace(INDEX, str(index))
             mine = index, source and source.replace(INDEX, str(index))
             first = writers.setdefault((on_target, path), mine)
-            if first[0] != index and (source is None or first[1] != mine[1]):
+            if first[0] == index and source and first[1] and first[1] != mine[1]:
+                raise BadParameter(f"{first[1]} and {mine[1]} would both be copied to {path}. Give each a destination.")
+            if first[0] != index and not (on_target and source and first[1] == mine[1]):
                 raise BadParameter(
                     f"Tasks {first[0]} and {index} would both write {path}. Put anyjob.INDEX into that path."
                 )
 
 
 def _written(job: JobDescription) -> Iterator[tuple[bool, str, str | None]]:
-    """Whether the file is on the target, its path, and its source if it is staged in."""
+    """Whether the file is on the target, its path, and its source if it is staged."""
     on_target = [(job.output, None), (job.error, None), *((path, source) for source, path in job.stage_in)]
     for path, source in on_target:
         if path and not path.startswith("/dev/null"):
             yield True, posixpath.normpath(posixpath.join(job.working_directory or "", path)), source
-    for _, path in job.stage_out:
-        yield False, posixpath.normpath(path), None
+    for source, path in job.stage_out:
+        yield False, posixpath.normpath(path), source

@@ -1,7 +1,7 @@
 """What every adaptor declares and does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -59,6 +59,10 @@ class Adaptor(ABC):
     pace: ClassVar[Pace] = Pace()
     takes_transport: ClassVar[bool] = False
     default_transport: ClassVar[str | None] = None
+    unused_id: ClassVar[str] = "64999999"
+    """A well-formed native id that no job has, for asking the back end without submitting."""
+    tested_against: ClassVar[str] = ""
+    """For people: which versions of the real system, or that it was a stand-in."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -68,6 +72,10 @@ class Adaptor(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release connections. Jobs are left alone."""
+
+    def checks(self) -> Mapping[str, Callable[[], object]]:
+        """For `anyjob doctor`, by subject: functions that raise an error which says how to mend it."""
+        return {}
 
     def largest_batch(self) -> int:
         """The most jobs that one `submit` takes. Other calls get any number, and split them themselves."""

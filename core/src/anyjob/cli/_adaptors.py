@@ -5,7 +5,7 @@ import json
 import click
 
 import anyjob
-from anyjob.cli._terminal import printable
+from anyjob.cli._terminal import print_table
 
 
 @click.command()
@@ -16,13 +16,11 @@ def adaptors(as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps([_as_json(adaptor) for adaptor in installed], indent=2))
         return
-    rows = [("URL", "PACKAGE", "DESCRIPTION")]
+    rows = []
     for adaptor in installed:
         urls = " ".join(f"{adaptor.scheme}{suffix}://" for suffix in ["", *(f"+{t}" for t in adaptor.transports)])
         rows.append((urls, adaptor.package, f"unusable: {adaptor.error}" if adaptor.error else adaptor.summary))
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-    for urls, package, summary in rows:
-        click.echo(printable(f"{urls:{widths[0]}}  {package:{widths[1]}}  {summary}"))
+    print_table(("URL", "PACKAGE", "DESCRIPTION"), rows)
 
 
 def _as_json(adaptor: "anyjob.AdaptorInfo") -> dict[str, object]:

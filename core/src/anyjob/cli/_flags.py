@@ -18,6 +18,8 @@ def _pairs(_: click.Context, flag: click.Parameter, given: Sequence[str]) -> dic
         if not equals and (flag.name != "environment" or name not in os.environ):
             hint = ", or the name of a variable that is set" * (flag.name == "environment")
             raise click.BadParameter(f"expected NAME=VALUE{hint}, not {item!r}.")
+        if flag.name == "options" and name in ("url", "self", "cancel_on_exit"):
+            raise click.BadParameter(f"{name} is not an option here.")
         pairs[name] = value if equals else os.environ[name]
     return pairs
 
@@ -31,17 +33,11 @@ def _all(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+option_flag = click.option(
+    "-O", "--option", "options", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="A service option."
+)
 service_flags = _all(
-    click.option("--on", "url", default="local://", metavar="URL", show_default=True, help="Where to run."),
-    click.option(
-        "-O",
-        "--option",
-        "options",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_pairs,
-        help="A service option.",
-    ),
+    click.option("--on", "url", default="local://", metavar="URL", show_default=True, help="Where to run."), option_flag
 )
 
 description_flags = _all(

@@ -60,6 +60,11 @@ def run(url: str, options: dict[str, Any], command: Sequence[str], **fields: Any
             line.close()
             _cancel(job)
             raise SystemExit(128 + (interrupts.received or signal.SIGPIPE)) from None
+        except OSError as error:
+            line.close()
+            say(f"cannot write the job's output here: {error.strerror}")
+            _cancel(job)
+            raise SystemExit(OUR_FAILURE) from None
         except anyjob.Error:
             line.close()
             if job.id and not job.state.final:

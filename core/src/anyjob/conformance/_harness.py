@@ -7,16 +7,20 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pytest
 
 import anyjob
 from anyjob import Capability, Job, JobDescription, State
+from anyjob._runtime import discovery
+from anyjob.adaptor import Adaptor, ServiceURL
+from anyjob.conformance._wire import Wire
 
 F = TypeVar("F", bound=Callable[..., Any])
+_TEXTS = {"S": "state-model", "D": "job-description", "G": "guarantees", "T": "mapping-table", "A": "adaptor-contract"}
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,35 @@ class Target:
     """Seconds within which a short job starts and ends."""
     shortest_limit: str = "1m"
     """The shortest `wall_time` that the back end enforces."""
+    variable: str | None = None
+    """The live tier runs only if this environment variable is set. See `setting`."""
+    wire: tuple[str, ...] = ()
+    """For an adaptor without a transport: its methods that return the back end's replies, as JSON values."""
+    recording: str | None = None
+    """The file of recorded replies, relative to the test file."""
+    may_reserve: bool = False
+    """The tests may reserve a core for a moment, a month from now."""
+
+    @property
+    def adaptor(self) -> type[Adaptor]:
+        return discovery.adaptor_class(ServiceURL.parse(self.url).scheme)
 
 
 def clause(*names: str) -> Callable[[F], F]:
     """Names the clauses of spec/ that a test checks."""
 
     def mark(test: F) -> F:
-        vars(test)["clauses"] = names
-        return test
+        @wraps(test)
+        def citing(*arguments: Any, **fixtures: Any) -> None:
+            __tracebackhide__ = True
+            try:
+                test(*arguments, **fixtures)
+            except (Exception, pytest.fail.Exception) as error:
+                error.add_note(f"Required by {', '.join(f'{name} of spec/{_TEXTS[name[0]]}.md' for name in names)}.")
+                raise
+
+        vars(citing)["clauses"] = names
+        return cast(F, citing)
 
     return mark
 
@@ -59,6 +84,9 @@ class Site:
         for need in needs:
             if need not in (self.service.capabilities if isinstance(need, Capability) else self.service.fields):
                 pytest.skip(f"{self.service.url} does not declare {need}")
+
+    def wire(self, service: anyjob.Service) -> Wire:
+        return Wire(service._engine.backend.adaptor, self.target.wire)
 
     def describe(self, executable: str, **fields: Any) -> JobDescription:
         self.needs(*fields)
@@ -82,7 +110,9 @@ class Site:
 
     def executing(self, script: str = "", *arguments: str, **fields: Any) -> Job:
         """A job that has run `script` and now sleeps."""
-        job = self.service.submit(self.shell(f"{script}\necho ready; sleep 300", *arguments, **fields))
+        job = self.service.submit(
+            self.shell(f"{script}\necho ready; for n in $(seq 300); do sleep 1; done", *arguments, **fields)
+        )
         self.until(lambda: job.refresh().phase is anyjob.Phase.EXECUTING, f"{job} to be executing")
         if Capability.OUTPUT in self.service.capabilities:
             self.until(lambda: "ready" in job.stdout(), f"output from {job}")
@@ -126,13 +156,11 @@ class Site:
 
 
 @pytest.fixture
-def site(
-    request: pytest.FixtureRequest, target: Target, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> Iterator[Site]:
+def site(target: Target, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Site]:
+    if target.variable:
+        setting(target.variable)
     monkeypatch.setenv("ANYJOB_HOME", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
-    if clauses := getattr(request.function, "clauses", ()):
-        request.node.add_report_section("call", "clauses of spec/", ", ".join(clauses))
     with anyjob.Service(target.url, cancel_on_exit=True, **target.options) as service:
         site = Site(target, service)
         yield site

@@ -1,5 +1,6 @@
 """A job gets exactly what its description says."""
 
+import os
 from typing import Any
 
 import pytest
@@ -120,6 +121,11 @@ class TestLaunch:
         path = f"{site.scratch}/both"
         site.output('echo "an earlier, longer text" >"$1"', path)
         assert site.output("echo 1; echo 2 >&2; echo 3", output=path, error=path) == "1\n2\n3\n"
+
+    @clause("D6")
+    def test_variables_are_on_no_command_line(self, site: Site) -> None:
+        script = 'ps -A -ww -o args= | while read -r line; do case $line in *"$SECRET"*) echo "$line";; esac; done'
+        assert site.output(script, environment={"SECRET": os.urandom(8).hex()}) == ""
 
     @clause("D7")
     def test_setup_lines_run_first(self, site: Site) -> None:

@@ -40,7 +40,7 @@ class TestReattaching:
     @clause("A12")
     def test_an_unknown_id_does_not_exist(self, site: Site) -> None:
         with pytest.raises(anyjob.DoesNotExist):
-            site.service.get_job(f"[{site.service.url}]-[64999999]")
+            site.service.get_job(f"[{site.service.url}]-[{site.target.adaptor.unused_id}]")
 
     @clause("A22")
     def test_arrays_and_jobs_are_found_from_another_process(self, site: Site) -> None:

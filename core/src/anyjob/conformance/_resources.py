@@ -69,3 +69,18 @@ class TestResources:
             assert queue.max_wall_time in (None, NO_LIMIT) or isinstance(queue.max_wall_time, timedelta)
             assert queue.max_slots in (None, NO_LIMIT) or isinstance(queue.max_slots, int)
         assert any(machine.cores and machine.memory for machine in site.service.monitor.machines())
+
+    @clause("A24")
+    def test_a_reservation_is_made_listed_and_ended(self, site: Site) -> None:
+        site.needs(Capability.RESERVATIONS)
+        reservations = site.service.reservations
+        assert all(reservation.name for reservation in reservations.list())
+        if not site.target.may_reserve:
+            return
+        start = datetime.now(UTC).replace(microsecond=0) + timedelta(days=30)
+        made = reservations.request(start_time=start, duration="5m", slots=1)
+        try:
+            assert (made.start_time, made.end_time) == (start, start + timedelta(minutes=5))
+        finally:
+            reservations.terminate(made)
+        assert made.name not in [reservation.name for reservation in reservations.list()]

@@ -11,16 +11,13 @@ from anyjob.conformance._harness import Site, clause
 
 
 class TestVerdicts:
-    @clause("S5", "S7", "A12")
+    @clause("S5", "S7", "A12", "G1")
     def test_success(self, site: Site) -> None:
         job = site.run(site.shell("exit 0"))
         assert (job.state, job.info.cause, job.info.phase) == (State.DONE, None, None)
         assert job.exit_code in (0, None)
         assert job.id == f"[{site.service.url}]-[{job.native_id}]"
-        (table,) = [
-            a.states for a in anyjob.adaptors() if site.service.url.startswith((f"{a.scheme}:", f"{a.scheme}+"))
-        ]
-        assert table
+        table = site.target.adaptor.states()
         assert job.state_detail.model == table.model
         assert table.match(job.state_detail.value, job.info.native)
 
@@ -55,7 +52,7 @@ class TestVerdicts:
         job.cancel()
         assert job.refresh() == final
 
-    @clause("A13")
+    @clause("A13", "G5")
     def test_a_timeout_leaves_the_job_alone(self, site: Site) -> None:
         job = site.executing()
         assert job.wait(0.2) is False

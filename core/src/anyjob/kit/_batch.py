@@ -66,8 +66,8 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
 
     def dispose(self, jobs: Sequence[JobRef]) -> None:
         self._inboxes.unwatch(jobs)
-        # A claim matters only until the job's id is saved. Some logs explain the job's end.
-        needless = {claim_path(job.handle) for job in jobs}
+        # An array's other tasks may still need its claim, and some logs explain the job's end.
+        needless = {claim_path(job.handle) for job in jobs if not self.split_id(job.native_id)[1]}
         needless |= {self._witness.log_of(job) for job in jobs if job.info.cause in (None, Cause.EXIT_CODE)}
         for directory, paths in groupby(sorted(needless), posixpath.dirname):
             self.transport.remove(directory, list(paths))

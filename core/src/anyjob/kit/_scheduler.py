@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from anyjob._model.errors import NoSuccess
 from anyjob._model.states import Cause
 from anyjob.adaptor import Command, JobRef, Observed, Option, Refusals, Result, duration_text, parse_duration
 from anyjob.kit._packs import SCRIPT_FIELDS, STAGING_FIELDS, Pack
@@ -76,11 +75,3 @@ class Scheduler(SpoolAdaptor):
     def command(self, argv: Sequence[str], stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> Command:
         timeout = parse_duration(self.context.options["command_timeout"]).total_seconds()
         return Command(argv, stdin, {**self.not_inherited(), **(environment or {})}, timeout)
-
-    def found(self, result: Result) -> Result:
-        """Raises if the command does not exist."""
-        if result.status == 127:
-            url = self.context.url
-            where = f"or reach a cluster with {url.scheme}+ssh://HOST" if self.transport.local else f"on {url.host}"
-            raise NoSuccess(f"{result.complaint}. Put the scheduler's commands on the PATH, {where}.")
-        return result

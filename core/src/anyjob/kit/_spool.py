@@ -1,10 +1,12 @@
 """The base for adaptors whose jobs keep their files in a directory on the target: the spool."""
 
+import os
 import posixpath
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import ClassVar
 
 from anyjob._model.description import JobDescription
@@ -18,8 +20,10 @@ from anyjob.adaptor import (
     Option,
     ReadsOutput,
     Request,
+    Result,
     Stages,
     Stream,
+    Submission,
     Transport,
 )
 from anyjob.kit import _transfer
@@ -33,6 +37,8 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
     options: ClassVar[Mapping[str, Option]] = {
         "spool": Option("A directory on the target, visible to the jobs, for their output and exit records."),
     }
+    commands: ClassVar[tuple[str, ...]] = ()
+    """Those that must be on the target's PATH."""
     inherited: ClassVar[str] = "(?!)"
     """A regular expression for the client's variables that must reach neither commands nor jobs."""
 
@@ -54,6 +60,29 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
 
     def close(self) -> None:
         self.transport.close()
+
+    def checks(self) -> Mapping[str, Callable[[], object]]:
+        return {"spool": self._check_spool, **{f"command {name}": partial(self._find, name) for name in self.commands}}
+
+    def _check_spool(self) -> None:
+        spool = posixpath.dirname(
+            self.client_directory(Request("-", JobDescription("-"), None, Submission("", os.getcwd())))
+        )
+        if self.transport.run([Command(["sh", "-c", 'umask 077; mkdir -p "$1" && [ -w "$1" ]', "sh", spool])])[
+            0
+        ].status:
+            raise NoSuccess(f"Cannot write to {spool}. Name a directory that jobs can see in the option `spool`.")
+
+    def _find(self, name: str) -> None:
+        self.found(self.transport.run([Command(["sh", "-c", 'command -v "$1" || exec "$1"', "sh", name])])[0])
+
+    def found(self, result: Result) -> Result:
+        """Raises if the command does not exist."""
+        if result.status == 127:
+            url = self.context.url
+            where = f"or reach a cluster with {url.scheme}+ssh://HOST" if self.transport.local else f"on {url.host}"
+            raise NoSuccess(f"{result.complaint}. Put the scheduler's commands on the PATH, {where}.")
+        return result
 
     def not_inherited(self) -> dict[str, str | None]:
         """For `Command.environment`: removes the variables that `inherited` matches."""
@@ -151,14 +180,14 @@ class Tail:
         self._transport = transport
         self._path = path
         self._offset = 0
-        self._unfinished = b""
 
-    def new_lines(self) -> list[str]:
-        chunk = 1 << 22
-        while data := self._transport.read([self._path], self._offset, chunk)[0]:
-            self._offset += len(data)
-            self._unfinished += data
-            if len(data) < chunk:
+    def new_lines(self) -> Iterator[str]:
+        """They count as read only once all have been taken, so an interrupt loses none."""
+        data, piece = bytearray(), 1 << 22
+        while more := self._transport.read([self._path], self._offset + len(data), piece)[0]:
+            data += more
+            if len(more) < piece:
                 break
-        *lines, self._unfinished = self._unfinished.split(b"\n")
-        return [line.decode(errors="replace") for line in lines]
+        whole = data[: data.rfind(b"\n") + 1]
+        yield from whole.decode(errors="replace").split("\n")[:-1]
+        self._offset += len(whole)

@@ -39,13 +39,15 @@ class Submitter:
         packs = self._plan(requests)
         marks = {row.mark: row.native_id for row in self._scheduler.query(None) if requests[0].client in row.mark}
         results: list[str | Error] = []
+        never = TryLater("The job did not reach the scheduler in time.")
         for pack in packs:
             if listed := next((job for mark, job in marks.items() if is_marked(mark, pack.handle)), None):
-                results.append(self._scheduler.split_id(listed)[0])
+                # It may have been revoked already, by a client that died before it could say so.
+                results.append(self._claim(pack, self._scheduler.split_id(listed)[0], never))
             elif time.monotonic() - self._unseen_since.setdefault(pack.name, time.monotonic()) < _STRAGGLER:
                 results.append(SubmissionInDoubt("the submit command gave no answer, and no such job is listed yet"))
             else:
-                results.append(self._revoke(pack, TryLater("The job never reached the scheduler.")))
+                results.append(self._claim(pack, _VOID, never))
         return self._answers(requests, packs, results)
 
     def render(self, request: Request) -> str:
@@ -95,7 +97,7 @@ class Submitter:
                 results[pack.name] = error
             except Error as error:
                 # No list of a scheduler's messages is complete, so do not rely on having read this one right.
-                results[pack.name] = self._revoke(pack, error)
+                results[pack.name] = self._claim(pack, _VOID, error)
         return [results[pack.name] for pack in packs]
 
     def _send_limited(self, packs: Sequence[Pack], limit: int) -> list[str | Error]:
@@ -114,9 +116,10 @@ class Submitter:
                 slots.take(native_id, array=bool(pack.slots))
         return results
 
-    def _revoke(self, pack: Pack, error: Error) -> str | Error:
+    def _claim(self, pack: Pack, owner: str, error: Error) -> str | Error:
+        """Give the claim to `owner` unless it is taken. Returns the id that has it, or `error` if it is void."""
         try:
-            (result,) = self._scheduler.transport.run([Command(["sh", "-c", _CLAIM, "sh", _VOID, pack.claim])])
+            (result,) = self._scheduler.transport.run([Command(["sh", "-c", _CLAIM, "sh", owner, pack.claim])])
         except Error as trouble:
             return SubmissionInDoubt(f"{error} {trouble}")
         if result.status != 0:

@@ -61,6 +61,7 @@ class LocalAdaptor(
     """Plain processes on this machine."""
 
     contract = 1
+    tested_against = "real processes on Debian 12; MPICH 4.0"
     takes_transport = False
     pace = Pace(busy=0, watch=0.05, absence=0)
     fields = specs.FIELDS
@@ -83,6 +84,9 @@ class LocalAdaptor(
     def close(self) -> None:
         self._dismiss()
         super().close()
+
+    def checks(self) -> Mapping[str, Callable[[], object]]:
+        return {**super().checks(), "Python for the runner": self._describe_host}
 
     def largest_batch(self) -> int:
         return sys.maxsize
@@ -212,7 +216,9 @@ class LocalAdaptor(
         """To our runner, or to a new one if that has gone or started out with other variables."""
         environment = dict(self.transport.environment())
         own = self._own
-        if own and environment == self._own_environment and own.path.startswith(directory) and own.ask(order):
+        fitting = own and own.path.startswith(directory) and environment == self._own_environment
+        # A runner that dies before its answer may have started the jobs all the same.
+        if own and fitting and (own.ask(order) or any(token in own.jobs for token in order["tokens"])):
             return own
         self._dismiss()
         link = self._link(f"{directory}/runner-{os.urandom(3).hex()}")

@@ -55,7 +55,7 @@ class Link:
         self._transport = transport
         self._python = python
         self._log = Tail(transport, f"{path}+log")
-        self._awaited, self._acked = "", False
+        self._awaited, self._acked, self._fault = "", False, None
         self._host = ""
         self.exited = False
         self._alive_at = -float("inf")
@@ -112,8 +112,8 @@ class Link:
             match json.loads(line):
                 case ["state", state, tokens, details]:
                     self._take(state, tokens, details)
-                case ["ack", name]:
-                    self._acked = self._acked or name == self._awaited
+                case ["ack", name, fault] if name == self._awaited:
+                    self._acked, self._fault = True, fault
                 case ["host", name]:
                     self._host = name
                 case ["exit"]:
@@ -153,6 +153,8 @@ class Link:
                     raise TryLater(f"The job's runner is on {self._host}, and can be reached only from there.")
             if self._acked or self.exited:
                 self._alive_at = now
+                if self._acked and self._fault:
+                    raise TryLater(f"The runner on {self._host} went wrong: {self._fault}.")
                 return self._acked
             if now - began > _PATIENCE:
                 raise TryLater(f"The runner on {self._host} does not answer. Is the disk with {self.path} full?")

@@ -35,6 +35,8 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     """Slurm, with or without accounting."""
 
     contract = 1
+    tested_against = "a real Slurm 22.05 on one node, with and without accounting"
+    commands = ("sbatch", "squeue", "scancel", "scontrol")
     fields = BatchAdaptor.fields | directives.FIELDS
     variables = Variables("${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}", "SLURM_ARRAY_TASK_ID", "${SLURM_RESTART_COUNT:-0}")
     queued = Observed("PENDING")

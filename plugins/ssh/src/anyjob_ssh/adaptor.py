@@ -7,5 +7,6 @@ class SSHAdaptor(LocalAdaptor):
     """Plain processes on another machine."""
 
     contract = 1
+    tested_against = "a real OpenSSH 9.2, with bash, tcsh, zsh and fish logins"
     default_transport = "ssh"
     takes_transport = False

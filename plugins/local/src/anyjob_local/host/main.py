@@ -64,6 +64,15 @@ class Runner:
         self._log.flush()
 
     def _handle(self, request: "dict[str, Any]") -> None:
+        fault = None
+        try:
+            self._obey(request)
+        except Exception as error:  # One request must not cost the other jobs their results.
+            fault = repr(error)
+        if "id" in request:
+            self._log.write("ack", request["id"], fault)
+
+    def _obey(self, request: "dict[str, Any]") -> None:
         verb = request["verb"]
         if verb == "submit":
             self._submit(request)
@@ -71,10 +80,8 @@ class Runner:
             self._linger = 0
         elif verb != "ping":
             self._tasks.advance()  # A job that has ended by itself keeps its own result.
-            tasks = [self._tasks.live[token] for token in request["tokens"] if token in self._tasks.live]
+            tasks = [self._tasks.live[token] for token in dict.fromkeys(request["tokens"]) if token in self._tasks.live]
             getattr(self._tasks, verb)(tasks, *request["arguments"])
-        if "id" in request:
-            self._log.write("ack", request["id"])
 
     def _submit(self, request: "dict[str, Any]") -> None:
         tokens, specs = request["tokens"], request["specs"]

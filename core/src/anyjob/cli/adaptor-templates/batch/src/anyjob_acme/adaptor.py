@@ -1,0 +1,44 @@
+"""Builds Acme's command lines and parses what they print. The kit does the rest, locally or over SSH."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import anyjob
+from anyjob.adaptor import JobRef, Observed, Refusals, Result
+from anyjob.kit import BatchAdaptor, Listed, Pack, Variables
+
+
+class AcmeAdaptor(BatchAdaptor):
+    """Jobs on an Acme cluster."""
+
+    contract = 1
+    tested_against = "a stand-in"
+    commands = ("acmectl",)
+    fields = BatchAdaptor.fields | {"name"}
+    variables = Variables(job_id="$ACME_JOB_ID")
+    inherited = "ACME_JOB_.*"  # An enclosing job's variables.
+
+    def submit_command(self, pack: Pack) -> Sequence[str]:
+        return ["acmectl", "submit", f"--log={pack.log('')}", f"--name={pack.description.name or 'anyjob'}"]
+
+    def parse_submit(self, result: Result) -> str:
+        if result.status != 0:
+            raise anyjob.NoSuccess(result.complaint)
+        if not result.text.strip().isdigit():
+            raise anyjob.SubmissionInDoubt(result.complaint)
+        return result.text.strip()
+
+    def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
+        (result,) = self.run(["acmectl", "list"])
+        if result.status != 0:
+            raise anyjob.TryLater(result.complaint)  # A failed listing is not an empty one.
+        for job in json.loads(result.text):
+            observed = Observed(job["state"], exit_code=job.get("exit_code"), signal=job.get("signal"))
+            yield Listed(job["id"], job["log"], observed)
+
+    def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals:
+        return self._control(jobs, "cancel")
+
+    def _control(self, jobs: Sequence[JobRef], *words: str) -> Refusals:
+        (result,) = self.run(["acmectl", *words, *(job.native_id for job in jobs)])
+        return [None if result.status == 0 else anyjob.TryLater(result.complaint)] * len(jobs)
