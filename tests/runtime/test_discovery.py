@@ -1,5 +1,7 @@
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 from helpers import command_line, python
@@ -107,3 +109,10 @@ def test_a_broken_site_hook_is_named_and_left_out(install):
     install("policy", SITE.replace("anyjob_adjust", "anyjob_ajdust"), "[anyjob.hooks]\npolicy = policy\n")
     done = command_line("run", "echo", "hi")
     assert (done.stdout, "policy 2 is broken" in done.stderr) == ("hi\n", True)
+
+
+def test_the_manuals_site_hook_works(install):
+    manual = (Path(__file__).parents[2] / "docs/adaptors.md").read_text()
+    install("oursite", re.search(r"# oursite.py(.*?)```", manual, re.DOTALL)[1], "[anyjob.hooks]\noursite = oursite\n")
+    assert command_line("run", "true").stderr.endswith("] done, with a limit of 8:00:00\n")
+    assert "ok       site hook oursite" in command_line("doctor").stdout

@@ -13,7 +13,7 @@ from anyjob._runtime.backend import Backend
 from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.tracking import NEVER_RAN, Track
 
 _TURN = 0.1
 _RETRY = 5.0
@@ -31,8 +31,8 @@ class Stager:
     def intercept(self, entry: Entry, track: Track) -> Track:
         """Keeps a verdict back while the job has files to fetch."""
         verdict = track.info
-        ran = verdict.state is State.DONE or (verdict.state is State.FAILED and verdict.started)
-        if not (ran and entry.description and entry.description.stage_out) or verdict.cause is Cause.START_FAILURE:
+        ran = verdict.state in (State.DONE, State.FAILED) and verdict.cause not in NEVER_RAN
+        if not (ran and entry.description and entry.description.stage_out):
             return track
         self.resume(entry)
         staging = replace(

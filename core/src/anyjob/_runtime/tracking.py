@@ -10,7 +10,7 @@ from anyjob._model.values import FrozenDict
 from anyjob.adaptor import Absent, Observed, Outcome, Report, Unreachable
 
 _VAGUE = (None, Cause.EXIT_CODE, Cause.SIGNAL, Cause.UNDETERMINED)
-_NEVER_RAN = (Cause.START_FAILURE, Cause.DEPENDENCY)
+NEVER_RAN = (Cause.START_FAILURE, Cause.DEPENDENCY)
 _LOST = Outcome(Cause.UNDETERMINED, message="the back end no longer knows the job, and it left no result")
 
 
@@ -98,7 +98,7 @@ def _observed(track: Track, seen: Observed, table: StateTable) -> Track:
             cause = seen.cause
         cause = _sharpened(cause, seen.exit_code, seen.signal)
         state = cause.state if cause else State.DONE
-    ran = final and cause not in _NEVER_RAN
+    ran = final and cause not in NEVER_RAN
     info = JobInfo(
         state=state,
         state_detail=detail,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import pytest
@@ -36,16 +37,16 @@ class TestFaults:
     @pytest.mark.parametrize("lost", range(4))
     def test_a_lost_reply_never_runs_a_job_twice(self, site: Site, lost: int) -> None:
         description = site.shell('echo ran >>"$1/tally"', site.scratch)
-        wire, calls = site.wire(site.service), iter(range(1000))
+        job, calls = None, count()
 
         def lose(name: str, call: Callable[[], Any], arguments: tuple[Any, ...]) -> Any:
             reply = call()
             return wire.silence(name, arguments) if next(calls) == lost else reply
 
-        job = None
-        with suppress(anyjob.SubmissionInDoubt), wire.tapped(lose):
-            job = site.service.submit(description)
-        assert job is None or site.ended(job).state is State.DONE
+        with anyjob.Service(site.target.url, **site.target.options) as service:
+            with suppress(anyjob.SubmissionInDoubt), (wire := site.wire(service)).tapped(lose):
+                job = service.submit(description)
+            assert job is None or site.ended(job).state is State.DONE
         runs = site.output('sleep 1; cat "$1/tally"; true', site.scratch).split()
         assert runs == ["ran"] or (job is None and not runs)
 

@@ -6,6 +6,7 @@ Run the suite once with ANYJOB_RECORD=1 against the back end, read the file that
 import getpass
 import json
 import os
+import random
 import re
 import socket
 from collections.abc import Callable, Iterator
@@ -52,7 +53,7 @@ def _revived(stored: dict[str, Any]) -> Any:
 @contextmanager
 def _predictable() -> Iterator[None]:
     """Random markers have to come out the same in the replay."""
-    with mock.patch("os.urandom", lambda size: b"\xa7" * size):
+    with mock.patch("os.urandom", lambda size: random.Random(size).randbytes(size - 1) + b"\xa7"):
         yield
 
 
@@ -95,6 +96,7 @@ def _scrubbed(text: str, site: Site, jobs: list[Job]) -> str:
     }
     for stand_in, real in names.items():
         for name in sorted({json.dumps(str(name))[1:-1] for name in real if name}, key=len, reverse=True):
+            # As a whole word, which may follow a line's end or one of our markers.
             text = re.sub(rf"(?:(?<=\\n)|(?<=a7)|(?<![A-Za-z0-9])){re.escape(name)}(?![A-Za-z0-9])", stand_in, text)
     return text
 

@@ -61,7 +61,7 @@ class Witness:
         if job.request is None:
             return False
         if seen:
-            return seen.exit_code != 0 and bool(seen.machines)
+            return seen.exit_code != 0 and bool(seen.machines or seen.exit_code or seen.signal)
         record = self._inboxes.record(job)
         return bool(record.started or not record.canceled)
 
@@ -96,7 +96,12 @@ def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool)
         seen = seen._replace(cause=why[0], message=why[1])
     if record.finished is not None and record.attempt >= (seen.attempts or 1):
         outcome = record.outcome()
-        seen = seen._replace(cpu_time=seen.cpu_time or outcome.cpu_time, attempts=record.attempt)
+        seen = seen._replace(
+            started=seen.started or outcome.started,
+            finished=seen.finished or outcome.finished,
+            cpu_time=seen.cpu_time or outcome.cpu_time,
+            attempts=record.attempt,
+        )
         if not exact and seen.exit_code != 0:  # Accounting records mangle exit codes and drop signals.
             seen = seen._replace(exit_code=outcome.exit_code, signal=outcome.signal)
     return seen

@@ -26,6 +26,7 @@ def submit(*options):
     if os.fork():
         return
     os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Jobs would inherit its being ignored.
     for stream in 0, 1, 2:
         os.dup2(os.open(facts["log"], os.O_RDWR | os.O_CREAT | os.O_APPEND), stream)
     variables = {**os.environ, "ACME_JOB_ID": facts["id"]}

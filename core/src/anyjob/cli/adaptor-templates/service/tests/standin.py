@@ -12,6 +12,7 @@ class Standin(ThreadingHTTPServer):
     def __init__(self, directory):
         super().__init__(("127.0.0.1", 0), Handler)
         self.path = f"/{secrets.token_hex()}"  # Keeps this machine's other users out.
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Jobs would inherit its being ignored.
         self.directory, self.jobs, self.canceled = directory, {}, set()
 
     def submit(self, *jobs):
