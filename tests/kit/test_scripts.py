@@ -46,7 +46,7 @@ def records(tmp_path):
     return inbox.records
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.lists(TEXT, min_size=1, max_size=5), TEXT)
 def test_any_text_stays_text(run, tmp_path, arguments, value):
     description = shell('printf "%s\\0" "$V" "$@"', *arguments, environment={"V": value})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import anyjob_standin
 import pytest
-from helpers import TRUE, ended, python, shell, until
+from helpers import GATE, TRUE, ended, python, shell, until
 
 import anyjob
 from anyjob import Phase, State
@@ -91,7 +91,8 @@ class TestFetching:
         monkeypatch.chdir(tmp_path)
         Path("work").mkdir()
         with anyjob.Service() as service:
-            job = service.submit(shell("sleep 0.3; echo old >r; : >over", working_directory="work", stage_out=["r"]))
+            job = service.submit(shell(f"{GATE}; echo old >r; : >over", working_directory="work", stage_out=["r"]))
+        Path("work/gate").touch()
         until(Path("work/over").exists)
         return job
 

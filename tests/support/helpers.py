@@ -6,6 +6,7 @@ import time
 from anyjob import JobDescription
 from anyjob.conformance import setting
 
+GATE = "until [ -e gate ]; do sleep 0.05; done"
 TRUE = JobDescription("true")
 
 

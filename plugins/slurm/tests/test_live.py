@@ -5,9 +5,10 @@ import re
 import subprocess
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
-from helpers import TRUE, alive, command_line, ended, shell, until
+from helpers import GATE, TRUE, alive, command_line, ended, shell, until
 
 import anyjob
 from anyjob import Cause, State
@@ -104,7 +105,8 @@ def test_results_survive_the_controller_forgetting(slurm, wrap, caplog):
 
 def test_accounting_gives_the_verdict_where_there_is_any(slurm, wrap):
     with anyjob.Service("slurm://") as service:
-        job = service.submit(shell("exit 137"))
+        job = service.submit(shell(f"{GATE}; exit 137"))
+    Path("gate").touch()
     until(lambda: squeue(job, "State") == "FAILED")
     if accounting := setting("TESTBED_SLURM") == "accounting":
         sacct = ["sacct", "-PXoState,SubmitLine", f"-j{job.native_id}"]
@@ -196,7 +198,8 @@ def test_a_job_that_ends_during_the_listing_has_its_real_result(slurm, wrap):
 
 def test_files_that_show_up_late_are_waited_for(slurm, wrap, tmp_path):
     with anyjob.Service("slurm://", spool="spool") as service:
-        job = service.submit(shell("echo late"))
+        job = service.submit(shell(f"{GATE}; echo late"))
+    Path("gate").touch()
     until(lambda: squeue(job, "State") == "COMPLETED")
     hidden = {
         path: path.rename(tmp_path / path.name)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
 import pytest
-from helpers import TRUE, ended, mpi_program, shell, until
+from helpers import GATE, TRUE, ended, mpi_program, python, shell, until
 
 import anyjob
 from anyjob import NO_LIMIT, Cause, Phase, State
@@ -138,9 +138,7 @@ def test_the_project_is_charged(slurm):
 
 @pytest.mark.usefixtures("accounting")
 def test_jobs_past_the_sites_cap_are_sent_as_room_frees_also_by_a_later_client(slurm, tmp_path, caplog):
-    task = shell(
-        "until [ -e gate ]; do sleep 0.1; done; echo $ANYJOB_INDEX >>tally", native={"slurm": {"qos": "capped"}}
-    )
+    task = shell(f"{GATE}; echo $ANYJOB_INDEX >>tally", native={"slurm": {"qos": "capped"}})
     with anyjob.Service("slurm://") as first:
         states = [job.state for job in first.submit_array(task, range(14), key="paced")]
     assert states == [State.RUNNING] * 5 + [State.NEW] * 9
@@ -151,7 +149,7 @@ def test_jobs_past_the_sites_cap_are_sent_as_room_frees_also_by_a_later_client(s
 
 
 @pytest.mark.usefixtures("accounting")
-def test_an_operator_reserves_cores_and_runs_a_job_there():
+def test_an_operator_reserves_cores_and_runs_a_job_there(tmp_path):
     with anyjob.Service("slurm+ssh://testbed-zsh", ssh_config=setting("TESTBED_SSH_CONFIG")) as service:
         reservations = service.reservations
         despite_jobs = {"slurm": {"flags": "ignore_jobs"}}
@@ -170,3 +168,9 @@ def test_an_operator_reserves_cores_and_runs_a_job_there():
         assert reservations.list() == []
         with pytest.raises(anyjob.DoesNotExist):
             reservations.terminate("later")
+    program = (
+        "import sys; from anyjob.conformance import *\n"
+        "target = Target('slurm+ssh://testbed-zsh', {'ssh_config': sys.argv[1]}, may_reserve=True)\n"
+        "print(*[check.outcome for check in conform(target, ['A24'])])"
+    )
+    assert python(program, setting("TESTBED_SSH_CONFIG"), cwd=tmp_path).stdout == "passed\n"

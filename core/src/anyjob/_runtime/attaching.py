@@ -62,7 +62,7 @@ def update(engine: Engine, groups: Sequence[Group]) -> None:
             if group and (group.key is not None or not engine.sender.sent_by_another(group)):
                 with engine.calling():
                     engine.sender.settle(group)
-        if entries and not engine.poller.may_ask():
+        if entries and next(engine.attachments) > 2:
             _adopt_all(engine)
         engine.refresh(entries, fresh=True)
     except TryLater as error:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
 from typing import Any
 
 from anyjob._model.address import ServiceURL, join_id
@@ -37,6 +38,7 @@ class Engine:
         self.ledger = Ledger(journal, tuple(partial(_tell_site, url, hook) for hook in self.backend.site.observers))
         self.gates = Gates(url, self.ledger)
         self.closed = False
+        self.attachments = count(1)
         self._begin()
         _engines.add(self)
 

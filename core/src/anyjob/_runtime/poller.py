@@ -63,9 +63,6 @@ class Poller:
         asking = max(min(self._schedule.next_call() - now, look), self._resume_at - now, 0)
         return min(asking, self.surveyor.stager.pause())
 
-    def may_ask(self) -> bool:
-        return self._schedule.allowed_at() <= time.monotonic()
-
     def refresh(self, entries: Sequence[Entry], *, fresh: bool) -> float:
         """Bring these jobs up to date for a user's call, or return how long to wait for the allowance.
 

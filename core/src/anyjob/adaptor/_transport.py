@@ -20,6 +20,13 @@ class Command(NamedTuple):
     environment: Mapping[str, str | None] = EMPTY
     """Changes to the transport's environment; None removes a variable."""
     timeout: float = 60.0
+    inline: bool = False
+    """Made by `shell`. A transport that has a shell open may run the script there, and save starting another."""
+
+    @classmethod
+    def shell(cls, script: str, *arguments: str, stdin: bytes = b"", timeout: float = 60.0) -> "Command":
+        """A POSIX shell script of ours. Users' text goes into its arguments, never into the script."""
+        return cls(["sh", "-c", script, "sh", *arguments], stdin, timeout=timeout, inline=True)
 
 
 class Result(NamedTuple):
@@ -45,7 +52,8 @@ for file do
     if [ ! -e "$file" ]; then printf -
     elif [ ! -r "$file" ]; then exec cat "$file"
     elif [ ! -f "$file" ] || [ ! -s "$file" ]; then printf +
-    else printf +; { tail -c "+$from" "$file"; [ $? != 1 ] || kill $$; } | head -c "$most"
+    elif [ "$from" = 1 ]; then printf +; head -c "$most" "$file" || exit
+    else printf +; { tail -c "+$from" "$file"; [ $? != 1 ] || echo "$mark" >&2; } | head -c "$most"
     fi
     printf %s "$mark"
 done"""
@@ -82,34 +90,32 @@ class Transport(ABC):
         """Up to `limit` bytes of each file, or None where there is no such file."""
         mark = os.urandom(8).hex()
         batches = [paths[start : start + 200] for start in range(0, len(paths), 200)]
-        commands = [_shell(_READ, mark, str(offset + 1), str(limit), *batch) for batch in batches]
-        replies = b"".join(map(self._output, self.run(commands) if commands else ()))
+        commands = [Command.shell(_READ, mark, str(offset + 1), str(limit), *batch) for batch in batches]
+        results = self.run(commands) if commands else []
+        # A pipeline hides the failure of its first command, so the script reports that with the mark.
+        replies = b"".join(self._output(r._replace(status=1) if mark.encode() in r.stderr else r) for r in results)
         return [reply[1:] if reply[:1] == b"+" else None for reply in replies.split(mark.encode())[:-1]]
 
     def append(self, path: str, data: bytes) -> None:
         """Add text to a private file, or write it to a named pipe without waiting for a reader."""
         script = 'umask 077; if [ -p "$1" ]; then exec cat 1<>"$1"; else exec cat >>"$1"; fi'
-        self._output(*self.run([_shell(script, path)._replace(stdin=data)]))
+        self._output(*self.run([Command.shell(script, path, stdin=data)]))
 
     def make_directory(self, path: str) -> None:
         """Make a private directory, with its parents."""
-        self._output(*self.run([_shell('umask 077; exec mkdir -p "$1"', path)]))
+        self._output(*self.run([Command.shell('umask 077; exec mkdir -p "$1"', path)]))
 
     def names(self, directory: str) -> list[str]:
         """What lies in one of our own directories; nothing if it is missing."""
-        listing = self._output(*self.run([_shell('[ ! -e "$1" ] || exec ls -A "$1"', directory)]))
+        listing = self._output(*self.run([Command.shell('[ ! -e "$1" ] || exec ls -A "$1"', directory)]))
         return listing.decode(errors="replace").split()
 
     def remove(self, directory: str, names: Sequence[str]) -> None:
         """Remove those of these files of ours that exist."""
         listed = "".join(f"{posixpath.basename(name)}\n" for name in names).encode()
-        self._output(*self.run([_shell(_REMOVE, directory)._replace(stdin=listed)]))
+        self._output(*self.run([Command.shell(_REMOVE, directory, stdin=listed)]))
 
     def _output(self, result: Result) -> bytes:
         if result.status != 0:
             raise (TryLater if result.status is None else NoSuccess)(f"{self.url}: {result.complaint.rstrip('.')}.")
         return result.stdout
-
-
-def _shell(script: str, *arguments: str) -> Command:
-    return Command(["sh", "-c", script, "sh", *arguments])

@@ -32,7 +32,7 @@ def conform(
     report: TextIO | None,
     **fields: str | None,
 ) -> None:
-    """Run the conformance suite against a site, and report clause by clause.
+    """Check a site against the spec, clause by clause.
 
     It submits a few hundred short jobs, and touches no others. Run it in a directory that jobs can see.
     """

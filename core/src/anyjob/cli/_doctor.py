@@ -13,8 +13,9 @@ from anyjob.cli._terminal import printable
 @click.argument("url", required=False)
 @option_flag
 def doctor(url: str | None, options: dict[str, Any]) -> None:
-    """Check the plugins and the store, and with a URL its login, commands and back end.
+    """Find out what is wrong, and how to mend it.
 
+    Checks the plugins and the store, and with a URL its login, commands and back end.
     Submits nothing. Exits with 1 if there is a problem.
     """
     healthy = True

@@ -19,7 +19,7 @@ import anyjob
     help="A scheduler with commands, or a service with an HTTP API.",
 )
 def new_adaptor(name: str, shape: str) -> None:
-    """Write a working adaptor package for NAME:// into ./anyjob-NAME."""
+    """Write a working adaptor into ./anyjob-NAME."""
     if not re.fullmatch(r"[a-z][a-z0-9]*", name) or keyword.iskeyword(name.capitalize()):
         raise anyjob.BadParameter(f"{name!r} cannot be a URL scheme. Use small letters and digits, such as acme.")
     for adaptor in anyjob.adaptors():

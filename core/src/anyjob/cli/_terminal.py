@@ -1,7 +1,9 @@
 """What the command line says for itself, on standard error."""
 
 import os
+import shutil
 import sys
+import textwrap
 import threading
 from collections.abc import Sequence
 
@@ -23,8 +25,11 @@ def say(message: str) -> None:
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     cells = [list(map(printable, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    indent = sum(widths[:-1]) + 2 * len(widths[:-1])
+    room = max(shutil.get_terminal_size().columns - indent, 20) if sys.stdout.isatty() else widths[-1]
+    for *first, last in cells:
+        start = "".join(f"{cell:{width}}  " for cell, width in zip(first, widths, strict=False))
+        click.echo((start + f"\n{' ' * indent}".join(textwrap.wrap(last, room))).rstrip())
 
 
 class StatusLine:

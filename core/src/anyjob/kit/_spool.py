@@ -29,6 +29,8 @@ from anyjob.adaptor import (
 from anyjob.kit import _transfer
 from anyjob.kit._local import LocalTransport
 
+_PIECE = 1 << 22
+
 
 class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
     """Each client gets a directory in the spool. A job's handle is the path of some file in it."""
@@ -51,6 +53,7 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
         if url.path:
             raise IncorrectURL(f"{url.scheme}:// takes no path. Leave out {url.path}.")
         self.transport: Transport = context.transport or LocalTransport(url, context.options)
+        self._read_to_the_end: tuple[str, int] | None = None
         self._made: set[str] = set()
         self._staged: set[tuple[str, str, str]] = set()
         self._is_inherited = re.compile(f"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|{self.inherited}").fullmatch
@@ -68,13 +71,11 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
         spool = posixpath.dirname(
             self.client_directory(Request("-", JobDescription("-"), None, Submission("", os.getcwd())))
         )
-        if self.transport.run([Command(["sh", "-c", 'umask 077; mkdir -p "$1" && [ -w "$1" ]', "sh", spool])])[
-            0
-        ].status:
+        if self.transport.run([Command.shell('umask 077; mkdir -p "$1" && [ -w "$1" ]', spool)])[0].status:
             raise NoSuccess(f"Cannot write to {spool}. Name a directory that jobs can see in the option `spool`.")
 
     def _find(self, name: str) -> None:
-        self.found(self.transport.run([Command(["sh", "-c", 'command -v "$1" || exec "$1"', "sh", name])])[0])
+        self.found(self.transport.run([Command.shell('command -v "$1" || exec "$1"', name)])[0])
 
     def found(self, result: Result) -> Result:
         """Raises if the command does not exist."""
@@ -165,7 +166,12 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
             path = posixpath.join(self.working_directory(job.request, description), named)
         else:
             path = f"{posixpath.dirname(job.handle)}/{job.request.token}.{stream[3:]}"
-        (data,) = self.transport.read([path], offset)
+        if (path, offset) == self._read_to_the_end:
+            self._read_to_the_end = None
+            return b""
+        (data,) = self.transport.read([path], offset, _PIECE)
+        if data and len(data) < _PIECE and job.info.state.final:
+            self._read_to_the_end = path, offset + len(data)  # Saves asking once more, only to hear that.
         if data is not None or not (wrote or job.info.exit_code is not None):
             return data or b""
         if job.info.finished and time.time() - job.info.finished.timestamp() < self.context.pace.absence:
@@ -183,10 +189,10 @@ class Tail:
 
     def new_lines(self) -> Iterator[str]:
         """They count as read only once all have been taken, so an interrupt loses none."""
-        data, piece = bytearray(), 1 << 22
-        while more := self._transport.read([self._path], self._offset + len(data), piece)[0]:
+        data = bytearray()
+        while more := self._transport.read([self._path], self._offset + len(data), _PIECE)[0]:
             data += more
-            if len(more) < piece:
+            if len(more) < _PIECE:
                 break
         whole = data[: data.rfind(b"\n") + 1]
         yield from whole.decode(errors="replace").split("\n")[:-1]

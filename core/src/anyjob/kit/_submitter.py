@@ -119,7 +119,7 @@ class Submitter:
     def _claim(self, pack: Pack, owner: str, error: Error) -> str | Error:
         """Give the claim to `owner` unless it is taken. Returns the id that has it, or `error` if it is void."""
         try:
-            (result,) = self._scheduler.transport.run([Command(["sh", "-c", _CLAIM, "sh", owner, pack.claim])])
+            (result,) = self._scheduler.transport.run([Command.shell(_CLAIM, owner, pack.claim)])
         except Error as trouble:
             return SubmissionInDoubt(f"{error} {trouble}")
         if result.status != 0:

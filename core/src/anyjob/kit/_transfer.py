@@ -25,11 +25,15 @@ exec find -L "$1" -type d -perm -044 -exec printf 'd%s\0' {} + -o -type d -exec 
     -o -type f -perm -144 -exec printf 'x%s\0' {} + -o -type f -perm -100 -exec printf 'X%s\0' {} + \
     -o -type f -perm -044 -exec printf 'f%s\0' {} + -o -type f -exec printf 'F%s\0' {} +"""
 _MODES = {"d": 0o777, "D": 0o700, "x": 0o777, "X": 0o700, "f": 0o666, "F": 0o600}
-_WRITE = 'umask 077; base64 -d >>"$1" || { rm -f "$1"; exit 1; }'
-# chmod with no "who" leaves out what the umask does.
-_FINISH = """[ ! -d "$2" ] && [ $(wc -c <"$1") = $3 ] && chmod "$4" "$1" && mv -f "$1" "$2" ||
-{ rm -f "$1"; echo "cannot put the whole file in its place" >&2; exit 1; }"""
-_CHMOD = {"x": "+rwx", "X": "u+x", "f": "+rw", "F": "u+rw"}
+# Arguments: the draft, the umask if it is private, and with the last piece its destination, earlier length and mode.
+_WRITE = """[ -z "$2" ] || umask "$2"
+fail() { rm -f "$1"; echo "$2" >&2; exit 1; }
+[ "${4:-0}" = 0 ] || [ $(wc -c <"$1") = "$4" ] || fail "$1" "a piece of it was lost"
+base64 -d >>"$1" || fail "$1" "it cannot be written"
+[ -n "$3" ] || exit 0
+[ ! -d "$3" ] || fail "$1" "$3 is a directory"
+{ [ -z "$5" ] || chmod "$5" "$1"; } && mv -f "$1" "$3" || fail "$1" "it cannot be put in its place"
+"""
 
 
 class Item(NamedTuple):
@@ -74,7 +78,7 @@ def upload(transport: Transport, source: str, destination: str) -> Iterator[None
 
 def _list(transport: Transport, source: str, destination: str) -> tuple[list[Item], list[Item]]:
     source, destination = source.rstrip("/") or "/", destination.rstrip("/")
-    (result,) = transport.run([Command(["sh", "-c", _LIST, "sh", source], timeout=_PATIENCE)])
+    (result,) = transport.run([Command.shell(_LIST, source, timeout=_PATIENCE)])
     if result.status == 44:
         raise DoesNotExist(f"Cannot copy {source}: No such file or directory.")
     _check([result], source)
@@ -109,14 +113,12 @@ def _receive(transport: Transport, item: Item, data: bytes | None) -> Iterator[N
 
 
 def _sending(item: Item) -> Iterator[Command]:
-    draft = _draft(item.destination)
+    draft, umask = _draft(item.destination), "077" if item.kind in "FX" else ""
     with open(item.source, "rb") as file:
         while len(data := file.read(_PIECE)) == _PIECE:
-            yield Command(["sh", "-c", _WRITE, "sh", draft], base64.b64encode(data), timeout=_PATIENCE)
-        arguments = draft, item.destination, str(file.tell()), _CHMOD[item.kind]
-    yield Command(
-        ["sh", "-c", f"({_WRITE}) || exit; {_FINISH}", "sh", *arguments], base64.b64encode(data), timeout=_PATIENCE
-    )
+            yield Command.shell(_WRITE, draft, umask, stdin=base64.b64encode(data), timeout=_PATIENCE)
+        last = item.destination, str(file.tell() - len(data)), "+x" if item.kind in "xX" else ""
+    yield Command.shell(_WRITE, draft, umask, *last, stdin=base64.b64encode(data), timeout=_PATIENCE)
 
 
 def _check(results: list[Result], source: str) -> None:

@@ -175,7 +175,7 @@ class LocalAdaptor(
 
     def wrote(self, job: JobRef, stream: Stream) -> bool | None:
         link = self._link(job.handle)
-        if not link.exited:
+        if not job.info.state.final or job.native_id not in link.jobs or not link.jobs[job.native_id].finished:
             link.look()
         seen = link.jobs.get(job.native_id)
         return False if (seen and not seen.started) or stream in link.empty.get(job.native_id, ()) else None

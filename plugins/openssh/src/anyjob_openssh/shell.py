@@ -24,9 +24,13 @@ def shell_text(command: Command) -> bytes:
         b"unset " + quote(os.fsencode(name)) if value is None else b"export " + quote(os.fsencode(f"{name}={value}"))
         for name, value in command.environment.items()
     ]
-    words = b" ".join(quote(os.fsencode(word)) for word in command.argv)
-    # `timeout`, where there is one, ends a hung command without the cost of a new login.
-    steps.append(b"exec ${anyjob_timeout:+$anyjob_timeout %d} %s" % (command.timeout + 1, words))
+    if command.inline:
+        _, _, script, _, *arguments = map(os.fsencode, command.argv)
+        steps += [b" ".join([b"set --", *map(quote, arguments)]), b"eval " + quote(script)]
+    else:
+        words = b" ".join(quote(os.fsencode(word)) for word in command.argv)
+        # `timeout`, where there is one, ends a hung command without the cost of a new login.
+        steps.append(b"exec ${anyjob_timeout:+$anyjob_timeout %d} %s" % (command.timeout + 1, words))
     text = b"(" + b"; ".join(steps) + b")"
     # printf is built in, so the input shows in no process's arguments.
     return b"printf %s " + quote(command.stdin) + b" | " + text if command.stdin else text
