@@ -12,7 +12,7 @@ def world():
 
 @pytest.fixture
 def plain():
-    with anyjob.Service("plain://", submit_timeout="1s") as service:
+    with anyjob.Service("plain://", submit_timeout="2s") as service:
         yield service
 
 

@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import anyjob_standin
@@ -131,3 +132,10 @@ def test_cleaning_keeps_what_a_resuming_client_shares_with_a_live_job():
 def test_two_files_of_one_job_cannot_share_a_destination(field):
     with anyjob.Service() as service, pytest.raises(anyjob.BadParameter, match="a/r and b/r would both be copied to r"):
         service.submit(TRUE.replace(**{field: ["a/r", "b/r"]}))
+
+
+def test_threads_that_submit_with_one_key_share_the_jobs(world, plain):
+    world.faults["submit"].extend([anyjob.TryLater("busy")] * 2)
+    with ThreadPoolExecutor() as pool:
+        arrays = list(pool.map(lambda _: plain.submit_array(TRUE, range(3), key="k"), range(4)))
+    assert len({job for array in arrays for job in array}) == len(world.requests) == 3

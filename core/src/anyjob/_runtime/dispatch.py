@@ -34,7 +34,7 @@ class Dispatch:
         self._key = None if group.key is None else backend.key(group.key)
         self._batch: int | None = None
         self._unsent: deque[Entry] = deque()
-        self._alone = self._key is None and not group.senders
+        self._alone = self._key is None and list(group.senders) == [ledger.journal.client]
         """No other client can know of the submission yet."""
         self.rejection: Error | None = None
         self.take_stock()

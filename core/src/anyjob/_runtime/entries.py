@@ -25,7 +25,7 @@ class Group:
         self.paused = False
         """Held as a whole, so its unsent jobs stay unsent."""
         self.senders: dict[str, str] = {}
-        """The processes of the clients that the journal shows sending it, by client name."""
+        """The processes of the clients that have sent it, by client name."""
         self.left: frozenset[str] = frozenset()
         """Those of them that have said that they will send no more."""
         self.stranded = False

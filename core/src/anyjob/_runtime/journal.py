@@ -26,7 +26,7 @@ class Journal:
         self.directory = directory
         self.client = new_client_name()
         self._options = options
-        self._sender = this_client()
+        self.process = this_client()
         self._calls = count(1)
         self._unwritten: dict[str, list[str]] = {}
         self._torn = False
@@ -47,14 +47,14 @@ class Journal:
             bulk=group.bulk,
             key=group.key,
             options=self._options,
-            sender=self._sender,
+            sender=self.process,
             jobs=to_spans(list(group.entries)),
             descriptions=[entry.description for entry in (entries[:1] if submission.uniform else entries)],
         )
 
     def sending(self, entries: Sequence[Entry], call: str) -> None:
         own = entries[0].group and entries[0].group.submission.id.startswith(self.client)
-        self.note("sending", entries, call=call, **({} if own else {"sender": self._sender}))
+        self.note("sending", entries, call=call, **({} if own else {"sender": self.process}))
 
     def left(self, group: Group) -> None:
         self._add(group, "left", jobs=[], time=time.time(), client=self.client)

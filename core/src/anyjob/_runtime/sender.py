@@ -2,10 +2,11 @@
 
 import math
 import time
+import weakref
 from dataclasses import dataclass
 
 from anyjob._model.capability import Capability
-from anyjob._model.errors import Error, QueueFull, SubmissionInDoubt
+from anyjob._model.errors import Error, IncorrectState, QueueFull, SubmissionInDoubt
 from anyjob._runtime import waiting
 from anyjob._runtime.backend import Backend
 from anyjob._runtime.dispatch import Dispatch
@@ -37,15 +38,25 @@ class Sender:
         self._ledger = ledger
         self._poller = poller
         self.backlog: dict[Group, Pending] = {}
+        self._pendings: weakref.WeakValueDictionary[str, Pending] = weakref.WeakValueDictionary()
+        """One for each submission, which threads with the same key share."""
         self.awaited: set[Group] = set()
         """Submissions with unsent jobs that someone waits for."""
         self._follow_at = 0.0
 
     def begin(self, group: Group) -> Pending:
         group.stranded = False
-        if (pending := self.backlog.pop(group, None)) and not pending.abandoned_for:
-            return pending
-        return Pending(Dispatch(group, self._backend, self._ledger, self._poller.surveyor.gates, self._poller.sent))
+        self.backlog.pop(group, None)
+        return self._active(group) or self._new(group)
+
+    def _active(self, group: Group) -> Pending | None:
+        pending = self._pendings.get(group.submission.id)
+        return pending if pending and not pending.abandoned_for else None
+
+    def _new(self, group: Group) -> Pending:
+        dispatch = Dispatch(group, self._backend, self._ledger, self._poller.surveyor.gates, self._poller.sent)
+        pending = self._pendings[group.submission.id] = Pending(dispatch)
+        return pending
 
     def abandon(self, pending: Pending, error: Error) -> None:
         pending.abandoned_for = error
@@ -57,7 +68,7 @@ class Sender:
 
     def settle(self, group: Group) -> None:
         """Find the jobs that are in doubt, and send nothing."""
-        (self.backlog.get(group) or self.begin(group)).dispatch.attempt(sending=False)
+        (self.backlog.get(group) or self._active(group) or self._new(group)).dispatch.attempt(sending=False)
 
     def sent_by_another(self, group: Group) -> bool:
         """Whether some other client may still be sending it."""
@@ -117,7 +128,7 @@ class Sender:
         """Someone waits for jobs that are not ours to send. See what has become of them."""
         if self.awaited and time.monotonic() >= self._follow_at:
             self._follow_at = time.monotonic() + 1
-            groups = [group for group in list(self.awaited) if group not in self.backlog]
+            groups = [group for group in list(self.awaited) if group not in self.backlog and not self._active(group)]
             # Asked first, as a sender's last words may come in between.
             deserted = {group for group in groups if not self.sent_by_another(group)}
             self._ledger.catch_up(groups)
@@ -136,7 +147,8 @@ class Sender:
 
     def warn_of_unsent(self) -> None:
         backlog, self.backlog = self.backlog, {}
-        for group in backlog:
+        for group, pending in backlog.items():
+            pending.abandoned_for = IncorrectState("The service was closed.")
             self._ledger.journal.left(group)
             if unsent := sum(entry.native_id is None and not entry.final for entry in group.entries.values()):
                 advice = f"Submit again with the key {group.key!r}" if group.key else "Give a key to be able"

@@ -56,6 +56,7 @@ def submit(
         name = engine.ledger.journal.new_name()
         submission = Submission(name, directory or current_directory(), len(distinct) == 1, slot_limit)
         group = Group(submission, datetime.now(UTC), bulk, key)
+        group.senders[engine.ledger.journal.client] = engine.ledger.journal.process
         group.entries = {entry.index: entry for entry in entries}
         loads = engine.ledger.loads
         earlier = _register(engine, group)
@@ -149,6 +150,8 @@ def _persist(engine: Engine, pending: Pending) -> Error | None:
     deadline = None
     while True:
         with engine.calling():
+            if pending.abandoned_for:  # By another thread with the same key.
+                return pending.abandoned_for
             engine.sender.attempt(pending)
             if pending.trouble and deadline is None:
                 deadline = time.monotonic() + options.seconds(engine.backend.options, "submit_timeout")
