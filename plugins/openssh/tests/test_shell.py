@@ -4,10 +4,12 @@ import os
 import shutil
 
 import pytest
+from helpers import put_on_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anyjob.adaptor import Command, Result
+from anyjob.adaptor import Command, Result, ServiceURL
+from anyjob_openssh import OpenSSH
 from anyjob_openssh.shell import Shell, shell_text
 
 BYTES = st.binary(max_size=200).map(lambda data: data.replace(b"\0", b"'"))
@@ -44,3 +46,24 @@ def test_a_request_that_is_cut_off_does_not_run(tmp_path, cut):
     shell = Shell(["sh", "-c", f"dd bs=1 count={cut + len(str(tmp_path)) + 30} 2>/dev/null | sh"])
     assert shell.exchange([(b"echo >%s/ran" % bytes(tmp_path), 5)]) == []
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_profile_that_asks_or_starts_something_does_not_spoil_the_login(monkeypatch, tmp_path):
+    (tmp_path / ".profile").write_text(
+        f"read answer; (until [ -e {tmp_path}/over ]; do sleep 1; done) & export SITE=read\n"
+    )
+    put_on_path(monkeypatch, tmp_path, ssh=f"HOME={tmp_path} SHELL=/bin/sh exec sh")
+    transport = OpenSSH(ServiceURL.parse("ssh://stand-in"), {"ssh_config": None})
+    try:
+        assert transport.environment()["SITE"] == "read"
+    finally:
+        (tmp_path / "over").touch()
+        transport.close()
+
+
+def test_a_connection_that_a_busy_server_drops_is_tried_again(monkeypatch, tmp_path):
+    dropped = "echo 'kex_exchange_identification: Connection closed by remote host' >&2; exit 255"
+    put_on_path(monkeypatch, tmp_path, ssh=f"mkdir {tmp_path}/once || HOME={tmp_path} exec sh; {dropped}")
+    transport = OpenSSH(ServiceURL.parse("ssh://stand-in"), {"ssh_config": None})
+    assert transport.run([Command(["echo", "in"])])[0].stdout == b"in\n"
+    transport.close()

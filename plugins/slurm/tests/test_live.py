@@ -15,6 +15,9 @@ from anyjob import Cause, State
 from anyjob.conformance import clause, setting
 
 pytestmark = pytest.mark.live
+WITHOUT_CLUSTERS = (
+    'for a; do shift; case $a in --clusters=*) ;; *) set -- "$@" "$a";; esac; done; exec /usr/bin/{0} "$@"'
+)
 FORGETFUL = "exit 0"
 
 
@@ -77,10 +80,10 @@ def test_the_users_settings_and_an_enclosing_allocation_change_nothing(slurm, mo
         **settings,
         "SLURM_CPU_BIND": "mask_cpu:0x8",
         "SLURM_MEM_PER_NODE": "1",
-        "MINE": "kept",
+        "SLURM_MPI_TYPE": "kept",
     }.items():
         monkeypatch.setenv(name, value)
-    job = ended(slurm.submit(shell('echo "$MINE $SLURM_CPU_BIND$SLURM_MEM_PER_NODE"')))
+    job = ended(slurm.submit(shell('echo "$SLURM_MPI_TYPE $SLURM_CPU_BIND$SLURM_MEM_PER_NODE"')))
     assert (job.state_detail, job.stdout()) == ("Slurm:COMPLETED", "kept \n")
 
 
@@ -145,10 +148,7 @@ def test_a_submit_that_times_out_runs_once(slurm, wrap, tmp_path, created):
 
 
 def test_the_cluster_that_sbatch_names_is_used(slurm, wrap, tmp_path):
-    passing_on = (
-        'echo "$*" >>{0}.calls\n'
-        'for a; do shift; case $a in --clusters=*) ;; *) set -- "$@" "$a";; esac; done; exec /usr/bin/{0} "$@"'
-    )
+    passing_on = 'echo "$*" >>{0}.calls; ' + WITHOUT_CLUSTERS
     wrap(
         sbatch='echo "$(/usr/bin/sbatch "$@");far"',
         squeue="echo 'CLUSTER: far'; " + passing_on.format("squeue"),
@@ -272,3 +272,27 @@ def test_a_listed_job_whose_claim_was_voided_is_not_adopted(slurm, wrap):
         sbatch=f'mkdir once 2>/dev/null || exec /usr/bin/sbatch "$@"; {void}; /usr/bin/sbatch "$@" >/dev/null; kill $$'
     )
     assert ended(slurm.submit(TRUE)).state is State.DONE
+
+
+def test_an_sbatch_that_waits_for_room_is_a_full_queue(slurm, wrap):
+    full = "echo 'sbatch: error: Slurm job queue full, sleeping and retrying' >&2; exec sleep 300"
+    wrap(sbatch=f'case "$*" in *--array=0-3*) {full};; esac; exec /usr/bin/sbatch "$@"')
+    with anyjob.Service("slurm://", command_timeout="3s") as service:
+        assert [ended(job).state for job in service.submit_array(TRUE, range(4))] == [State.DONE] * 4
+
+
+def test_a_cap_is_not_met_once_for_each_job(slurm, wrap, tmp_path):
+    wrap(sbatch="echo >>calls; echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1")
+    jobs = slurm.submit_many([TRUE.replace(name=f"job{number}") for number in range(300)])
+    jobs.cancel()
+    assert len((tmp_path / "calls").read_text()) < 20
+
+
+def test_a_job_found_by_its_claim_keeps_its_cluster(slurm, wrap):
+    wrap(
+        sbatch=f"({WITHOUT_CLUSTERS.format('sbatch')}) >/dev/null; kill $$",
+        squeue="until [ -e tally ]; do sleep 0.1; done",
+        sacct=FORGETFUL,
+    )
+    job = ended(slurm.submit(shell("echo >>tally", native={"slurm": {"clusters": "testbed"}})))
+    assert (job.state, job.native_id.endswith(";testbed")) == (State.DONE, True)

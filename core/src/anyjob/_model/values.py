@@ -136,14 +136,16 @@ def job_ids(value: object) -> tuple[str, ...]:
 
 
 def transfers(value: object) -> tuple[tuple[str, str], ...]:
-    """(source, destination) pairs. A lone path keeps its last part as its name on the other side."""
+    """(source, destination) pairs. A lone path keeps its name, as does one that goes into "directory/"."""
     pairs = []
     for item in value.items() if isinstance(value, Mapping) else items(value):
-        if not isinstance(item, tuple | list):
-            item = item, os.path.basename(os.path.normpath(word(item)))
-        if len(item) != 2:
+        pair = item if isinstance(item, tuple | list) else (item, ".")
+        if len(pair) != 2:
             raise BadParameter(f"expected a path or (source, destination), not {item!r}.")
-        pairs.append((word(item[0]), word(item[1])))
+        source, destination = map(word, pair)
+        if destination == "." or destination.endswith("/"):
+            destination = os.path.normpath(os.path.join(destination, os.path.basename(os.path.normpath(source))))
+        pairs.append((source, destination))
     return tuple(pairs)
 
 

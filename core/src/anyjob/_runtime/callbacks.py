@@ -48,6 +48,12 @@ class Courier:
                     if not done and (job not in self._ready or taken == self._taken or time.monotonic() >= deadline):
                         return
 
+    def finish(self) -> None:
+        """At exit. A thread that is cut off while it prints can crash the interpreter."""
+        deadline = time.monotonic() + 1
+        for worker in list(self._workers):
+            worker.join(max(deadline - time.monotonic(), 0))
+
     def _hire(self) -> None:
         worker = threading.Thread(target=self._work, name="anyjob-callbacks", daemon=True)
         self._workers.add(worker)

@@ -223,6 +223,7 @@ def _at_exit() -> None:
             engine._thread = None
             engine.ledger.journal.try_flush()
             engine.lock.release()
+    courier.finish()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -41,6 +41,8 @@ class StatusLine:
         self._text = ""
         self._shown = False
         self._at_line_start = True
+        if self._enabled:
+            self._catch_warnings()
 
     def show(self, text: str) -> None:
         with self._lock:
@@ -61,6 +63,17 @@ class StatusLine:
         with self._lock:
             self._clear()
             self._enabled = False
+
+    def _catch_warnings(self) -> None:
+        import logging  # Slow to import, and only a terminal needs this.
+
+        line = self
+
+        class AboveTheLine(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                line.write(2, f"anyjob: {printable(record.getMessage())}\n".encode())
+
+        logging.getLogger("anyjob").addHandler(AboveTheLine())
 
     def _draw(self) -> None:
         if self._enabled and self._text and self._at_line_start:

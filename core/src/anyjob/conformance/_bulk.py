@@ -100,3 +100,13 @@ class TestBulkWork:
         again = jobs.rerun(failures_only=True, environment={"M": 1})
         assert [(site.ended(job).state, job.stdout()) for job in again] == [(State.DONE, "1\n"), (State.DONE, "3\n")]
         assert (jobs[0].state, site.ended(jobs[0].rerun()).stdout()) == (State.FAILED, "1\n")
+
+    @clause("A16")
+    def test_canceling_a_waiting_job_frees_no_slot(self, site: Site) -> None:
+        jobs = site.service.submit_many([site.shell("sleep 300", name=name) for name in "abbcd"], slot_limit=1)
+        site.until(lambda: jobs[0].refresh().phase is Phase.EXECUTING, "the first job to start")
+        anyjob.cancel(jobs[1:4])
+        assert (anyjob.wait(jobs[1:4], site.target.patience), jobs[4].wait(3)) == (True, False)
+        assert jobs[4].refresh().phase is not Phase.EXECUTING
+        jobs[0].cancel()
+        site.until(lambda: jobs[4].refresh().phase is Phase.EXECUTING, "the last job to start")

@@ -122,6 +122,16 @@ class TestLaunch:
         site.output('echo "an earlier, longer text" >"$1"', path)
         assert site.output("echo 1; echo 2 >&2; echo 3", output=path, error=path) == "1\n2\n3\n"
 
+    @clause("D2", "D6")
+    @pytest.mark.parametrize("setup", [(), ("true",)])
+    def test_variables_that_mean_something_to_a_wrapper_arrive_too(self, site: Site, setup: tuple[str, ...]) -> None:
+        site.needs(Capability.OUTPUT)
+        variables = {"UID": "7", "OPTIND": "a[$(exit)]", "SECONDS": "1h", "IFS": "5", "PERL5OPT": "-Mno::such"}
+        fields: dict[str, Any] = {"arguments": list(variables), "environment": variables} | (
+            {"setup": setup} if setup else {}
+        )
+        assert site.run(site.describe("printenv", **fields)).stdout().splitlines() == list(variables.values())
+
     @clause("D6")
     def test_variables_are_on_no_command_line(self, site: Site) -> None:
         script = 'ps -A -ww -o args= | while read -r line; do case $line in *"$SECRET"*) echo "$line";; esac; done'

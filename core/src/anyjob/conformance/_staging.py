@@ -81,3 +81,19 @@ class TestStaging:
             "1\n",
             "1\n",
         )
+
+    @clause("D17")
+    def test_links_are_followed_and_private_files_stay_private(self, site: Site) -> None:
+        site.output('cd "$1"; mkdir in; echo old >real; chmod 600 real; ln -s ../real in/data', site.scratch)
+        Path("data").write_text("new")
+        Path("kept").touch(0o600)
+        Path("link").symlink_to("kept")
+        staging = {"stage_in": [("data", "in/")], "stage_out": [("made", "link")], "working_directory": site.scratch}
+        assert site.output("cat real >made; chmod 644 made; ls -l real", **staging).startswith("-rw-------")
+        assert (Path("kept").read_text(), Path("kept").stat().st_mode & 0o777) == ("new", 0o600)
+
+    @clause("D17")
+    def test_a_broken_link_is_not_left_out_in_silence(self, site: Site) -> None:
+        script = "mkdir out; ln -s nowhere out/a; echo 1 >out/b"
+        job = site.run(site.shell(script, stage_out=["out"], working_directory=site.scratch))
+        assert (job.info.cause, Path("out/b").read_text()) == (Cause.STAGING, "1\n")

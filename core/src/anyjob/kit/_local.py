@@ -79,7 +79,10 @@ def _run(command: Command) -> Result:
             start_new_session=True,
         )
     except OSError as error:
-        return Result(127, stderr=os.fsencode(f"{command.argv[0]}: {error.strerror}"))
+        return Result(
+            127 if isinstance(error, FileNotFoundError) else 126,
+            stderr=os.fsencode(f"{command.argv[0]}: {error.strerror}"),
+        )
     with process:
         try:
             stdout, stderr = process.communicate(command.stdin, command.timeout)
@@ -87,6 +90,6 @@ def _run(command: Command) -> Result:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             if isinstance(error, subprocess.TimeoutExpired):
-                return Result(None)
+                return Result(None, stderr=error.stderr or b"")
             raise
     return Result(process.returncode if process.returncode >= 0 else None, stdout, stderr)

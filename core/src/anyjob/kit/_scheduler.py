@@ -47,6 +47,9 @@ class Scheduler(SpoolAdaptor):
     @abstractmethod
     def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals: ...
 
+    def variables_for(self, pack: Pack) -> Variables:
+        return self.variables
+
     def query_history(self, native_ids: Sequence[str]) -> Iterable[Listed]:
         """From the accounting records, if the site has any: jobs that `query` no longer lists."""
         return ()

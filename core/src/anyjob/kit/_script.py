@@ -12,6 +12,13 @@ from anyjob._model.states import Cause
 from anyjob.adaptor import After
 from anyjob.kit._packs import Pack
 
+# bash refuses, replaces or evaluates the values of these, or changes its own ways, so they go round it.
+_SPECIAL = re.compile(
+    r"BASH(_.*|OPTS|PID)?|SHELLOPTS|SHLVL|E?UID|PPID|GROUPS|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)|LINENO|OPT(IND|ERR)"
+    r"|HISTCMD|MAILCHECK|FUNC(NAME|NEST)|PIPESTATUS|DIRSTACK|COMP_WORDBREAKS|IFS|PS[0-4]|POSIXLY_CORRECT"
+    r"|(GLOB|EXEC)IGNORE|PERL_BADLANG|_|anyjob_.*"
+).fullmatch
+
 
 class Variables(NamedTuple):
     """How a job learns about itself from its scheduler."""
@@ -22,6 +29,8 @@ class Variables(NamedTuple):
     """The name of the variable that holds a task's native index."""
     restarts: str = "0"
     """A shell expression for how often the job has been requeued."""
+    qualifier: str = ""
+    """A shell expression for what follows `job_id` in the native id, such as the name of a cluster."""
 
 
 @cache
@@ -40,27 +49,37 @@ def word(text: str) -> str:
     return quote(text).replace(INDEX, "'\"$anyjob_index\"'")
 
 
+def _assignments(description: JobDescription, *, special: bool) -> str:
+    variables = description.environment.items()
+    return " ".join([f"{name}={word(text)}" for name, text in variables if bool(_SPECIAL(name)) is special])
+
+
 def _steps(description: JobDescription) -> str:
     """Sets the variables and runs the setup lines."""
-    exports = ""
-    if description.environment:
-        exports = f"export {' '.join([f'{name}={word(text)}' for name, text in description.environment.items()])}\n"
+    exports = description.environment and _assignments(description, special=False)
+    exports = f"export {exports}\n" if exports else ""
     if not description.setup:
         return exports
-    lines = "".join(f"anyjob_line={n}; eval {quote(line)}\n" for n, line in enumerate(description.setup, 1))
+    lines = "".join(f"anyjob_setup_line {n}; eval {quote(line)}\n" for n, line in enumerate(description.setup, 1))
     # Setup lines see the variables, and cannot change those that the description sets.
     return f"anyjob_begin_setup\n{exports}trap 'anyjob_setup_error $?' ERR\n{lines}trap - ERR; set +eu\n{exports}"
 
 
-def _command(description: JobDescription) -> str:
-    return " ".join([word(description.executable), *map(word, description.arguments)])
+def _command(description: JobDescription, verb: str) -> str:
+    executable = word(description.executable)
+    words = " ".join([executable, *map(word, description.arguments)])
+    if description.environment and (special := _assignments(description, special=True)):
+        # env would take a program with = in its name for one more variable.
+        words = f"/usr/bin/env {special} {'nice -n 0 ' * ('=' in executable)}{words}"
+        return f"anyjob_find {executable}; {verb} {words}"
+    return f"{verb} {words}"
 
 
 def setup_script(description: JobDescription) -> str:
     """For `bash SCRIPT LOG`: runs the setup lines, then becomes the program. If not, LOG says why."""
     return (
         f"anyjob_log=$1 anyjob_index=$ANYJOB_INDEX; shift\n{_library('prepare.bash')}{_steps(description)}"
-        f'set -- {_command(description)}\nanyjob_find "$1"\nshopt -s execfail\nexec -- "$@"\n'
+        f'{_command(description, "set --")}\nanyjob_find "$1"\nshopt -s execfail\nexec -- "$@"\n'
         'anyjob_fail "cannot run $1; see the job\'s standard error"\n'
     )
 
@@ -71,7 +90,7 @@ def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescr
     def task(description: JobDescription) -> str:
         files = [word(path) if path else "''" for path in (description.input, description.output, description.error)]
         enter = f"anyjob_enter {word(directory(description))} {' '.join(files)}"
-        return f"{enter}\n{_steps(description)}anyjob_run {_command(description)}"
+        return f"{enter}\n{_steps(description)}{_command(description, 'anyjob_run')}"
 
     first = pack.requests[0]
     if first.submission.uniform or len(pack.requests) == 1:
@@ -86,7 +105,8 @@ def batch_script(pack: Pack, variables: Variables, directory: Callable[[JobDescr
     return (
         "#!/usr/bin/env bash\n"
         f"anyjob_spool={quote(pack.directory)} anyjob_claim={quote(pack.claim)}\n"
-        f"anyjob_id={variables.job_id} anyjob_attempt=$(({variables.restarts} + 1))\n"
+        f"anyjob_id={variables.job_id} anyjob_qualifier={variables.qualifier}\n"
+        f"anyjob_attempt=$(({variables.restarts} + 1))\n"
         f"anyjob_log={quote(log_start)}{slot}{log_end}\n"
         f"{_identity(pack, variables)}{_library('prepare.bash')}{_library('batch.bash')}\n"
         f"{_predecessors(first.after, grace)}{tasks}\n"

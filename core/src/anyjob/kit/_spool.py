@@ -54,7 +54,7 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
             raise IncorrectURL(f"{url.scheme}:// takes no path. Leave out {url.path}.")
         self.transport: Transport = context.transport or LocalTransport(url, context.options)
         self._read_to_the_end: tuple[str, int] | None = None
-        self._made: set[str] = set()
+        self._made: dict[str, float] = {}
         self._staged: set[tuple[str, str, str]] = set()
         self._is_inherited = re.compile(f"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|{self.inherited}").fullmatch
 
@@ -103,9 +103,9 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
 
     def prepare(self, *directories: str) -> None:
         for directory in directories:
-            if directory not in self._made:
+            if time.monotonic() >= self._made.get(directory, 0):
                 self.transport.make_directory(directory)
-                self._made.add(directory)
+                self._made[directory] = time.monotonic() + 10  # Sites purge their scratch space.
 
     def default_directory(self, request: Request) -> str:
         """Where a job runs unless it says otherwise, and what its `working_directory` is relative to."""
@@ -121,7 +121,7 @@ class SpoolAdaptor(Adaptor, ReadsOutput, Stages, Cleans):
             here = posixpath.join(request.submission.directory, source)
             there = posixpath.join(self.working_directory(request, description), destination)
             if (request.submission.id, here, there) not in self._staged:  # Tasks often share an input.
-                yield from _transfer.upload(self.transport, here, there)
+                yield from _transfer.upload(self.transport, here, there, request.submission.id)
                 self._staged.add((request.submission.id, here, there))
 
     def stage_out(self, job: JobRef, directory: str) -> Iterator[None]:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from anyjob._model.errors import AuthenticationFailed, Error, QueueFull, SubmissionInDoubt, TryLater
-from anyjob.adaptor import Accepted, After, Answer, Command, InDoubt, JobRef, Rejected, Request
+from anyjob.adaptor import Accepted, After, Answer, Command, InDoubt, JobRef, Rejected, Request, Result
 from anyjob.kit._packs import Pack, Slots, is_marked, plan
 from anyjob.kit._scheduler import Scheduler
 from anyjob.kit._script import batch_script
 
 _VOID = "void"
 _CLAIM = 'ln -s "$1" "$2" 2>/dev/null; exec readlink "$2"'
+_PIPELINE = 32
 _STRAGGLER = 3.0
 """A controller that has stalled can say "no such job" of one that it lists a moment later."""
 
@@ -32,8 +33,7 @@ class Submitter:
 
     def submit(self, requests: Sequence[Request]) -> list[Answer]:
         packs = self._plan(requests)
-        limit = requests[0].submission.slot_limit
-        return self._answers(requests, packs, self._send_limited(packs, limit) if limit else self._send(packs))
+        return self._answers(requests, packs, self._send_all(packs, requests[0].submission.slot_limit))
 
     def find(self, requests: Sequence[Request]) -> list[Answer]:
         packs = self._plan(requests)
@@ -59,7 +59,7 @@ class Submitter:
     def _script(self, pack: Pack) -> str:
         scheduler = self._scheduler
         directory = partial(scheduler.working_directory, pack.requests[0])
-        return batch_script(pack, scheduler.variables, directory, scheduler.context.pace.absence)
+        return batch_script(pack, scheduler.variables_for(pack), directory, scheduler.context.pace.absence)
 
     def _plan(self, requests: Sequence[Request]) -> list[Pack]:
         directory = self._scheduler.client_directory(requests[0])
@@ -77,6 +77,26 @@ class Submitter:
 
         return list(dict.fromkeys(map(name, after.jobs)))
 
+    def _send_all(self, packs: Sequence[Pack], limit: int | None) -> list[str | Error]:
+        """Pipelines ever more commands, and stops at an outage or a cap, which the rest would meet too."""
+        first = packs[0].requests[0].submission
+        earlier = [self._scheduler.split_id(job)[0] for job in first.earlier]
+        slots = Slots(limit, earlier, sum(len(pack.requests) for pack in packs)) if limit else None
+        results: list[str | Error] = []
+        while some := packs[len(results) : len(results) + (1 if slots else min(len(results) + 1, _PIPELINE))]:
+            if slots:
+                some = [some[0]._replace(slot_limit=limit, follows=slots.follows(array=bool(some[0].slots)))]
+            try:
+                results += self._send(some)
+            except Error as error:
+                results += [error] * len(some)
+            if slots and isinstance(results[-1], str):
+                slots.take(results[-1], array=bool(some[0].slots))
+            if isinstance(last := results[-1], TryLater | AuthenticationFailed | SubmissionInDoubt):
+                unsent = TryLater(str(last)) if isinstance(last, SubmissionInDoubt) else last
+                return results + [unsent] * (len(packs) - len(results))
+        return results
+
     def _send(self, packs: Sequence[Pack]) -> list[str | Error]:
         scheduler = self._scheduler
         commands: dict[str, Command] = {}
@@ -89,32 +109,21 @@ class Submitter:
                 results[pack.name] = error
         sent = [pack for pack in packs if pack.name in commands]
         for pack, result in zip(sent, scheduler.transport.run(list(commands.values())), strict=True):
-            try:
-                if result.status is None:
-                    raise SubmissionInDoubt(result.complaint)
-                results[pack.name] = scheduler.parse_submit(scheduler.found(result))
-            except (SubmissionInDoubt, QueueFull) as error:
-                results[pack.name] = error
-            except Error as error:
-                # No list of a scheduler's messages is complete, so do not rely on having read this one right.
-                results[pack.name] = self._claim(pack, _VOID, error)
+            results[pack.name] = self._outcome(pack, result)
         return [results[pack.name] for pack in packs]
 
-    def _send_limited(self, packs: Sequence[Pack], limit: int) -> list[str | Error]:
-        earlier = [self._scheduler.split_id(job)[0] for job in packs[0].requests[0].submission.earlier]
-        slots = Slots(limit, earlier, sum(len(pack.requests) for pack in packs))
-        results: list[str | Error] = []
-        for pack in packs:
-            if results and isinstance(last := results[-1], TryLater | SubmissionInDoubt | AuthenticationFailed):
-                results.append(last if isinstance(last, TryLater) else TryLater(str(last)))
-                continue
-            try:
-                results += self._send([pack._replace(slot_limit=limit, follows=slots.follows(array=bool(pack.slots)))])
-            except Error as error:
-                results.append(error)
-            if isinstance(native_id := results[-1], str):
-                slots.take(native_id, array=bool(pack.slots))
-        return results
+    def _outcome(self, pack: Pack, result: Result) -> str | Error:
+        try:
+            native_id = self._scheduler.parse_submit(self._scheduler.found(result))
+        except Error as error:
+            # Some submit commands wait for room until they are killed, and say so first.
+            if isinstance(error, SubmissionInDoubt) or (result.status is None and not isinstance(error, QueueFull)):
+                return SubmissionInDoubt(result.complaint)
+            if isinstance(error, QueueFull) and result.status is not None:
+                return error
+            # No list of a scheduler's messages is complete, so do not rely on having read this one right.
+            return self._claim(pack, _VOID, error)
+        return SubmissionInDoubt(result.complaint) if result.status is None else native_id
 
     def _claim(self, pack: Pack, owner: str, error: Error) -> str | Error:
         """Give the claim to `owner` unless it is taken. Returns the id that has it, or `error` if it is void."""
@@ -124,7 +133,7 @@ class Submitter:
             return SubmissionInDoubt(f"{error} {trouble}")
         if result.status != 0:
             return SubmissionInDoubt(f"{error} Its claim cannot be read: {result.complaint}")
-        return error if result.text.strip() == _VOID else result.text.strip()
+        return error if result.text.strip() == _VOID else result.text.strip().replace(" ", "")
 
     def _answers(
         self, requests: Sequence[Request], packs: Sequence[Pack], results: Sequence[str | Error]

@@ -7,7 +7,7 @@ Links are followed, and a directory is merged into one that exists. All yield be
 import base64
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -19,20 +19,26 @@ from anyjob.kit._ranges import batches
 _PIECE = 1 << 22
 _SMALL = 1 << 16
 _PATIENCE = 600
-# A letter goes before each path: d, x (executable) or f, in capitals unless all may read it.
+# A letter goes before each path: d, x (executable), f or l (a broken link), in capitals unless all may read it.
 _LIST = r"""[ -e "$1" ] || exit 44
 exec find -L "$1" -type d -perm -044 -exec printf 'd%s\0' {} + -o -type d -exec printf 'D%s\0' {} + \
     -o -type f -perm -144 -exec printf 'x%s\0' {} + -o -type f -perm -100 -exec printf 'X%s\0' {} + \
-    -o -type f -perm -044 -exec printf 'f%s\0' {} + -o -type f -exec printf 'F%s\0' {} +"""
-_MODES = {"d": 0o777, "D": 0o700, "x": 0o777, "X": 0o700, "f": 0o666, "F": 0o600}
-# Arguments: the draft, the umask if it is private, and with the last piece its destination, earlier length and mode.
-_WRITE = """[ -z "$2" ] || umask "$2"
-fail() { rm -f "$1"; echo "$2" >&2; exit 1; }
-[ "${4:-0}" = 0 ] || [ $(wc -c <"$1") = "$4" ] || fail "$1" "a piece of it was lost"
-base64 -d >>"$1" || fail "$1" "it cannot be written"
-[ -n "$3" ] || exit 0
-[ ! -d "$3" ] || fail "$1" "$3 is a directory"
-{ [ -z "$5" ] || chmod "$5" "$1"; } && mv -f "$1" "$3" || fail "$1" "it cannot be put in its place"
+    -o -type f -perm -044 -exec printf 'f%s\0' {} + -o -type f -exec printf 'F%s\0' {} + \
+    -o -type l -exec printf 'l%s\0' {} +"""
+_MODES = {"d": 0o777, "D": 0o700, "x": 0o777, "X": 0o700, "f": 0o666, "F": 0o600, "l": 0}
+# Arguments: the destination, the draft's name, its length so far, the umask if it is private, and
+# with the last piece the mode to add. A file that is replaced keeps its mode.
+_WRITE = """to=$1; [ ! -L "$to" ] || to=$(readlink -f "$to") || exit; draft=${to%/*}/$2
+fail() { rm -f "$draft"; echo "$1" >&2; exit 1; }
+[ ! -e "$to" ] || [ -f "$to" ] || fail "$to is there already, and is not a plain file"
+[ -z "$4" ] || umask "$4"
+if [ "$3" = 0 ]; then : >"$draft"; else [ $(wc -c <"$draft") = "$3" ] || fail "a piece of it was lost"; fi
+if [ "$3" = 0 ] && [ -z "$4" ] && [ -e "$to" ]; then
+    chmod --reference="$to" "$draft" 2>/dev/null && chmod u+w "$draft" || chmod 600 "$draft"
+fi
+base64 -d >>"$draft" || fail "it cannot be written"
+[ -n "$5" ] || exit 0
+{ [ "$5" = - ] || chmod "$5" "$draft"; } && mv -f "$draft" "$to" || fail "it cannot be put in its place"
 """
 
 
@@ -50,13 +56,25 @@ def download(transport: Transport, source: str, destination: str) -> Iterator[No
         os.makedirs(posixpath.dirname(destination.rstrip("/")), exist_ok=True)
         for directory in directories:
             os.makedirs(directory.destination, _MODES[directory.kind], exist_ok=True)
-        for some in batches(files, 100):
-            for item, start in zip(some, transport.read([item.source for item in some], 0, _SMALL), strict=True):
-                yield from _receive(transport, item, start)
-            yield
+    trouble = None
+    for some in batches(files, 100):
+        starts: Sequence[bytes | None] | None = None
+        with suppress(NoSuccess):  # Then each is read alone, so that one bad file does not cost the others.
+            starts = transport.read([item.source for item in some], 0, _SMALL)
+        for position, item in enumerate(some):
+            try:
+                start = starts[position] if starts else transport.read([item.source], 0, _SMALL)[0]
+                with _reported(item.source):
+                    yield from _receive(transport, item, start)
+            except (NoSuccess, DoesNotExist) as error:
+                trouble = trouble or error
+        yield
+    if trouble:
+        raise trouble
 
 
-def upload(transport: Transport, source: str, destination: str) -> Iterator[None]:
+def upload(transport: Transport, source: str, destination: str, label: str) -> Iterator[None]:
+    """Drafts are named after `label`, so that a second try takes over what an outage left of the first."""
     if transport.local:
         yield from download(transport, source, destination)
         return
@@ -67,7 +85,7 @@ def upload(transport: Transport, source: str, destination: str) -> Iterator[None
     ]
     with _reported(source):
         for item in files:
-            for command in _sending(item):
+            for command in _sending(item, f".anyjob-{label}.part"):
                 commands.append(command)
                 if len(commands) >= 200 or sum(len(command.stdin) for command in commands) >= _PIECE:
                     _check(transport.run(commands), source)
@@ -93,32 +111,36 @@ def _list(transport: Transport, source: str, destination: str) -> tuple[list[Ite
     return [item for item in items if item.kind in "dD"], [item for item in items if item.kind not in "dD"]
 
 
-def _draft(destination: str) -> str:
-    return f"{posixpath.dirname(destination)}/.anyjob-{os.urandom(6).hex()}.part"
-
-
 def _receive(transport: Transport, item: Item, data: bytes | None) -> Iterator[None]:
-    draft, asked = _draft(item.destination), _SMALL
+    destination, asked = os.path.realpath(item.destination), _SMALL
+    draft = f"{os.path.dirname(destination)}/.anyjob-{os.urandom(6).hex()}.part"
+    mode = _MODES[item.kind]
+    if os.path.exists(destination):
+        if not os.path.isfile(destination):
+            raise NoSuccess(f"Cannot copy {item.source}: {destination} is there already, and is not a plain file.")
+        mode &= os.stat(destination).st_mode | 0o100
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, _MODES[item.kind]), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             while data is not None and file.write(data) == asked:
                 yield
                 (data,), asked = transport.read([item.source], file.tell(), _PIECE), _PIECE
         if data is None:
-            raise DoesNotExist(f"Cannot copy {item.source}: it went while it was being read.")
-        os.replace(draft, item.destination)
+            raise DoesNotExist(f"Cannot copy {item.source}: it is a broken link, or has just gone.")
+        os.replace(draft, destination)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
 
 
-def _sending(item: Item) -> Iterator[Command]:
-    draft, umask = _draft(item.destination), "077" if item.kind in "FX" else ""
+def _sending(item: Item, draft: str) -> Iterator[Command]:
+    umask, last = "077" if item.kind in "FX" else "", ""
     with open(item.source, "rb") as file:
-        while len(data := file.read(_PIECE)) == _PIECE:
-            yield Command.shell(_WRITE, draft, umask, stdin=base64.b64encode(data), timeout=_PATIENCE)
-        last = item.destination, str(file.tell() - len(data)), "+x" if item.kind in "xX" else ""
-    yield Command.shell(_WRITE, draft, umask, *last, stdin=base64.b64encode(data), timeout=_PATIENCE)
+        while not last:
+            length, data = str(file.tell()), file.read(_PIECE)
+            last = "" if len(data) == _PIECE else "+x" if item.kind in "xX" else "-"
+            yield Command.shell(
+                _WRITE, item.destination, draft, length, umask, last, stdin=base64.b64encode(data), timeout=_PATIENCE
+            )
 
 
 def _check(results: list[Result], source: str) -> None:

@@ -1,6 +1,6 @@
 # Only the job that holds the claim runs, so a copy left by a submit that timed out does nothing.
-command -p ln -s -- "$anyjob_id" "$anyjob_claim" 2>/dev/null ||
-    [ "$(command -p readlink -- "$anyjob_claim")" = "$anyjob_id" ] ||
+command -p ln -s -- "$anyjob_id $anyjob_qualifier" "$anyjob_claim" 2>/dev/null ||
+    { anyjob_owner=$(command -p readlink -- "$anyjob_claim") && [ "${anyjob_owner%% *}" = "$anyjob_id" ]; } ||
     anyjob_fail "another copy of this job has taken its place"
 
 # A record is the name of an empty file, so one look at the inbox reads them all.
@@ -39,6 +39,7 @@ anyjob_enter() {
 # A shell cannot tell `exit 137` from SIGKILL; Perl, where there is one, sees the real wait status.
 # It also adopts the job's orphans (PR_SET_CHILD_SUBREAPER), which a scheduler without cgroups
 # would lose sight of. After SIGTERM, which may reach the program first, it stays until they have gone.
+# -t makes it ignore PERL5OPT and PERL5LIB, which are meant for the job.
 case ${BASH_VERSINFO[5]} in
 x86_64-*linux*) anyjob_prctl=157 ;;
 aarch64-*linux* | riscv64-*linux*) anyjob_prctl=167 ;;
@@ -46,6 +47,7 @@ powerpc64*linux*) anyjob_prctl=171 ;;
 *) anyjob_prctl=0 ;;
 esac
 anyjob_waiter='
+    $SIG{__WARN__} = sub {};
     open my $report, ">&=", 9; delete $ENV{PERL_BADLANG};
     my ($prctl, $stopping, $child, $status) = shift;
     syscall $prctl, 36, 1, 0, 0, 0 if $prctl;
@@ -66,9 +68,10 @@ anyjob_run() {
     trap 'anyjob_flags=t' TERM
     if [ -x /usr/bin/perl ]; then
         {
-            anyjob_result=$(PERL_BADLANG=0 exec /usr/bin/perl -e "$anyjob_waiter" $anyjob_prctl "$@" 9>&1 1>&8 8>&-)
+            anyjob_result=$(PERL_BADLANG=0 \
+                exec /usr/bin/perl -t -e "$anyjob_waiter" "$anyjob_prctl" "$@" 9>&1 1>&8 8>&-)
         } 8>&1
-        [ $? != 126 ] || anyjob_fail "cannot run $1; see the job's standard error"
+        (($? == 0 || $? > 128)) || anyjob_fail "cannot run $1; see the job's standard error"
     else
         (exec -- "$@")
         anyjob_result=$(($? * 256)),

@@ -6,7 +6,8 @@ anyjob_fail() {
     exit 127
 }
 anyjob_gave_up() { :; }
-trap 'anyjob_fail "the script ended before the program was started"' EXIT
+anyjob_guard() { trap 'anyjob_fail "the script ended before the program was started"' EXIT; }
+anyjob_guard
 trap 'trap - EXIT; anyjob_gave_up; exit 143' TERM
 
 anyjob_begin_setup() {
@@ -19,6 +20,9 @@ anyjob_begin_setup() {
     fi
     anyjob_depth=$((${#BASH_SOURCE[@]} - 1))
 }
+
+# The line before may have set a trap of its own.
+anyjob_setup_line() { anyjob_line=$1; anyjob_guard; }
 
 # What fails inside a sourced file is that file's business.
 anyjob_setup_error() {

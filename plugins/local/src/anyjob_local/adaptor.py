@@ -71,7 +71,7 @@ class LocalAdaptor(
     }
     # What an enclosing batch job says of its own CPUs, memory and ranks.
     inherited = (
-        r"(?!SLURM_(CONF|JWT|CLUSTERS))(SLURMD?|SRUN|PMIX?|LSB)_.*"
+        r"(?!SLURM_(CONF|JWT|CLUSTERS|MPI_TYPE)|PMIX_MCA|LSB_DEFAULT)(SLURMD?|PMIX?|LSB)_.*"
         r"|PBS_(JOB|NODE|ARRAY|NUM|NP|TASK).*|PE_HOSTFILE|NSLOTS"
     )
 

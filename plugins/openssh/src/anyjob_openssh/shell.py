@@ -1,6 +1,7 @@
 """Requests and replies over the standard streams of one long-lived POSIX shell."""
 
 import os
+import re
 import selectors
 import subprocess
 import time
@@ -37,11 +38,21 @@ def shell_text(command: Command) -> bytes:
 
 
 class Shell:
-    def __init__(self, argv: Sequence[str]) -> None:
+    def __init__(self, argv: Sequence[str], *, may_prompt: bool = False) -> None:
         pipe = subprocess.PIPE
         # Ctrl-C is for the client, which may need the connection to cancel its jobs.
         ignoring = ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", *argv]
-        self._process = subprocess.Popen(ignoring, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
+        # BatchMode does not reach a jump host's ssh. Without a terminal, that cannot prompt either.
+        silent = {} if may_prompt else {"SSH_ASKPASS_REQUIRE": "never"}
+        self._process = subprocess.Popen(
+            ignoring,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            bufsize=0,
+            env=os.environ | silent,
+            start_new_session=not may_prompt,
+        )
         self._pipes = [p for p in (self._process.stdin, self._process.stdout, self._process.stderr) if p]
         self._input, output, errors = (pipe.fileno() for pipe in self._pipes)
         os.set_blocking(self._input, False)
@@ -55,7 +66,7 @@ class Shell:
 
     @property
     def last_words(self) -> str:
-        return self._stderr.decode(errors="replace").strip()
+        return re.sub("[0-9a-f]{24}", "", self._stderr.decode(errors="replace")).strip()
 
     def exchange(self, requests: Sequence[tuple[bytes, float]]) -> list[Result]:
         """Pipelines (shell text, timeout) pairs. Ends early, and closes the shell, if replies stop coming."""

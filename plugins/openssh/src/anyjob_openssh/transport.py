@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -10,10 +11,11 @@ from anyjob.adaptor import Command, Option, Result, ServiceURL, Transport
 from anyjob_openssh.shell import Shell, shell_text
 
 # `ssh host command` skips the profile, where sites put the scheduler on the PATH. So a login
-# shell is asked for its variables. This much of sh is also valid in tcsh, zsh and fish.
+# shell is asked for its variables. This much of sh is also valid in tcsh, zsh and fish. The blank
+# lines answer a profile that asks something, and sed does not wait for what it starts in the background.
 _LOGIN = rb"""
 anyjob_login="/bin/sh -c 'echo; echo anyjob-begin; export -p; echo anyjob-end'"
-anyjob_login=$(echo "$anyjob_login" | "${SHELL:-/bin/sh}" -l 2>/dev/null)
+anyjob_login=$(printf '\n\n\n%s\n' "$anyjob_login" | "${SHELL:-/bin/sh}" -l 2>/dev/null | sed '/^anyjob-end$/q')
 case $anyjob_login in *anyjob-begin*anyjob-end*)
     anyjob_login=${anyjob_login##*anyjob-begin}; command eval "${anyjob_login%anyjob-end*}" 2>/dev/null ;;
 esac
@@ -69,12 +71,16 @@ class OpenSSH(Transport):
         if self._shell and self._shell.alive:
             return self._shell
         self.close()
-        shell = Shell(self._command(may_prompt))
         # Someone may have to find their phone for a one-time code.
         patience = 300 if may_prompt and os.isatty(0) else 45
-        replies = shell.exchange([(_LOGIN, patience)])
-        if not replies:
-            raise self._failure(shell.last_words)
+        for pause in 0.2, 0.5, 1, 2, None:
+            shell = Shell(self._command(may_prompt), may_prompt=may_prompt)
+            if replies := shell.exchange([(_LOGIN, patience)]):
+                break
+            # A busy sshd drops some connections before they have tried to log in (MaxStartups).
+            if pause is None or "kex_exchange_identification" not in shell.last_words:
+                raise self._failure(shell.last_words)
+            time.sleep(pause)
         self._environment = dict(
             line.partition("=")[::2] for line in os.fsdecode(replies[0].stdout).split("\n") if line
         )

@@ -24,7 +24,7 @@ from anyjob.adaptor import (
     Suspends,
 )
 from anyjob.kit import BatchAdaptor, Listed, Pack, Slots, Variables, batches
-from anyjob_slurm import directives, ids, listing, site
+from anyjob_slurm import chains, directives, ids, listing, site
 from anyjob_slurm.refusals import refusal
 
 _PLAIN_OUTPUT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
@@ -43,8 +43,8 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     held = Observed("PENDING", {"reason": "JobHeldUser"})
     # An enclosing allocation's settings, and those that would change what our commands do or print.
     inherited = (
-        r"(?!SLURM_(CONF|JWT|CLUSTERS))(SLURMD?|SRUN|PMIX?|SQUEUE|SACCT|SCANCEL|SCONTROL|SINFO)_.*"
-        r"|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
+        r"(?!SLURM_(CONF|JWT|CLUSTERS|MPI_TYPE|ACCOUNT|PARTITION|QOS|HINT|UMASK)|PMIX_MCA)(SLURMD?|PMIX?)_.*"
+        r"|(SQUEUE|SACCT|SCANCEL|SCONTROL)_.*|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
     )
     task_id = staticmethod(ids.task_id)
     split_id = staticmethod(ids.split_id)
@@ -53,6 +53,12 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
         return ["sbatch", *directives.options(pack, lambda: self._all_machines)]
+
+    def variables_for(self, pack: Pack) -> Variables:
+        elsewhere = (
+            "clusters" in pack.description.native.get("slurm", {}) or "SBATCH_CLUSTERS" in self.transport.environment()
+        )
+        return self.variables._replace(qualifier='";$SLURM_CLUSTER_NAME"') if elsewhere else self.variables
 
     def parse_submit(self, result: Result) -> str:
         if printed := re.search(r"^[0-9]+(;\S+)?$", result.text, re.MULTILINE):
@@ -68,14 +74,10 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         return max(min(map(int, limits), default=1), 1)
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
-        separator = f"|{os.urandom(3).hex()}"
-        columns = ",".join(f"{name}:0{separator}" for name in listing.SQUEUE.split())
-        command = ["squeue", "--noheader", "--me", "--all", "--array", "--states=all", f"--Format={columns}"]
         for cluster, jobs in ({"": {}} if native_ids is None else ids.by_cluster(native_ids)).items():
             # Asking for one job is cheap for the controller. For more, it sends all of the user's anyway.
             only = [f"--jobs={next(iter(jobs))}"] if len(jobs) == 1 else []
-            text = self._output(*command, *only, cluster=cluster, empty_if="Invalid job id specified")
-            yield from listing.from_squeue(text, separator, cluster)
+            yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all", *only), cluster)
 
     def query_history(self, native_ids: Sequence[str]) -> Iterator[Listed]:
         separator = f"|{os.urandom(3).hex()}"
@@ -93,6 +95,13 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
                 yield from listing.from_sacct(text, separator, cluster)
 
     def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals:
+        limited = [job for job in jobs if job.request and job.request.submission.slot_limit and not job.info.started]
+        for cluster in ids.by_cluster(job.native_id for job in limited):
+            directories = {job.handle.rpartition("/")[0].rpartition("/")[2] for job in limited}
+            rows = listing.rows(*self._squeue(chains.COLUMNS, cluster), chains.COLUMNS)
+            ours = [row for row in rows if not directories.isdisjoint(row[1].split("/"))]
+            for dependency, behind in chains.repairs(ours, {job.native_id.removesuffix(cluster) for job in jobs}):
+                self._update([JobRef(job + cluster) for job in behind], f"dependency={dependency}")
         return self._control(jobs, lambda targets: ["scancel", *targets])
 
     def signal(self, jobs: Sequence[JobRef], name: str) -> Refusals:
@@ -158,6 +167,13 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     @cached_property
     def _all_machines(self) -> Sequence[Machine]:
         return list(site.machines(self._show("--all", "nodes")))
+
+    def _squeue(self, columns: str, cluster: str, *options: str) -> tuple[str, str]:
+        """The listing, and the random text that ends each of its columns."""
+        separator = f"|{os.urandom(3).hex()}"
+        layout = f"--Format={','.join(f'{name}:0{separator}' for name in columns.split())}"
+        command = "squeue", "--noheader", "--me", "--all", "--array", layout, *options
+        return self._output(*command, cluster=cluster, empty_if="Invalid job id specified"), separator
 
     def _show(self, *what: str) -> str:
         return self._output("scontrol", "--oneliner", *what[:-1], "show", what[-1])

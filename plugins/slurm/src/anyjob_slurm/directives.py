@@ -55,6 +55,8 @@ def _scheduling(pack: Pack) -> dict[str, object]:
     job = pack.description
     alike = pack.requests[0].submission.uniform or all(r.template.executable == job.executable for r in pack.requests)
     waits = ",".join(filter(None, [dependency("afterok", pack.after), dependency("afterany", pack.follows)]))
+    if len(waits) > 100_000:
+        raise BadParameter("after: these are more jobs than sbatch takes. Name their whole array instead.")
     return {
         "job-name": job.name or (alike and posixpath.basename(job.executable).replace(INDEX, "")) or "anyjob",
         "partition": job.queue,

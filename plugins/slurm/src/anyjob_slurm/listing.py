@@ -12,12 +12,13 @@ from anyjob.kit import Listed, expand_ranges
 
 SQUEUE = "JobArrayID StdOut State Reason exit_code Partition NodeList TimeLimit StartTime EndTime RestartCnt Nice"
 SACCT = "JobID SubmitLine State Reason ExitCode Partition NodeList Timelimit Start End UID"
+_UNOPENED = "the node cannot write to the spool; the option `spool` names a directory that it shares"
 _KILLS = {
     Cause.MEMORY_LIMIT: r"Exceeded job memory limit|exceeded (virtual )?memory limit.*|Detected \d+ oom.kill event.*",
     Cause.TIME_LIMIT: r"CANCELLED AT \S+ DUE TO TIME LIMIT",
     Cause.NODE_FAILURE: r"CANCELLED AT \S+ DUE TO NODE FAILURE",
     Cause.PREEMPTED: r"CANCELLED AT \S+ DUE TO PREEMPTION",
-    Cause.CANCELED_BY_USER: r"CANCELLED AT \S+(?= \*\*\*| DUE to SIGNAL)",
+    Cause.CANCELED_BY_USER: r"JOB \d+ ON \S+ CANCELLED AT \S+(?= \*\*\*| DUE to SIGNAL)",
 }
 
 
@@ -28,13 +29,13 @@ def kill_in(log: str) -> tuple[Cause, str] | None:
 
 def from_squeue(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """Every column ends in `separator`, which is random, so no job's text can pass for a row."""
-    for native_id, mark, rest in _rows(text, separator, SQUEUE):
+    for native_id, mark, rest in rows(text, separator, SQUEUE):
         yield Listed(native_id + cluster, mark, _queued(rest, separator))
 
 
 def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
     """A requeued job has a row for each attempt, the last one last."""
-    for native_id, mark, rest in _rows(text, separator, SACCT):
+    for native_id, mark, rest in rows(text, separator, SACCT):
         state, reason, exit_code, partition, nodes, limit, start, end, owner = rest.split(separator)
         state, _, canceler = state.partition(" by ")
         observed = _observed(state, reason, exit_code, partition, nodes, limit, start, end)
@@ -46,11 +47,11 @@ def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]
             yield Listed(task + cluster, mark, observed)
 
 
-def _rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
+def rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
     """The id, the mark, and the other columns still joined."""
-    *rows, rest = text.split(f"{separator}\n")
+    *lines, rest = text.split(f"{separator}\n")
     separators = columns.count(" ")
-    for row in rows:
+    for row in lines:
         if row.count(separator) != separators:
             raise NoSuccess(f"Slurm listed a job in a way that cannot be read: {row[:200]!r}")
         cells = row.split(separator, 2)
@@ -82,7 +83,11 @@ def _observed(
         # A job that Slurm has killed, or never started, shows 0 too.
         exit_code=exit_code if not signal and (exit_code or state == "COMPLETED") else None,
         signal=signal or None,
-        message=reason if reason != "None" and not machines else "",
+        message=_UNOPENED
+        if signal == 53
+        else reason
+        if reason != "None" and not machines and state != "CANCELLED"
+        else "",
         machines=machines,
         queue=queue or None,
         wall_time=duration(limit),

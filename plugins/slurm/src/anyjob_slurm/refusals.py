@@ -13,7 +13,7 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
     ),
     (
         r"Unable to contact|timed out|Zero Bytes|Connection re|Transport endpoint|standby mode|[Rr]ate limit|"
-        r"authentication|[Mm]unge|persistent connection|Problem talking to the database",
+        r"authentication error|Munge (en|de)code|persistent connection|Problem talking to the database",
         anyjob.TryLater,
         "Slurm does not answer.",
     ),
@@ -38,9 +38,9 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
 def refusal(result: Result) -> anyjob.Error:
     """Slurm exits 1 for nearly everything, so only the words tell an outage from a mistake."""
     words = result.complaint.rstrip(".")
-    if result.status is None:
-        return anyjob.TryLater(f"Slurm does not answer: {words}.")
     for pattern, kind, advice in _MEANINGS:
-        if re.search(pattern, words):
+        if re.search(pattern, words) and (result.status is not None or kind is anyjob.QueueFull):
             return kind(f"{words}. {advice}".strip())
-    return anyjob.NoSuccess(f"{words}.")
+    return (
+        anyjob.TryLater(f"Slurm does not answer: {words}.") if result.status is None else anyjob.NoSuccess(f"{words}.")
+    )
