@@ -44,7 +44,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     # An enclosing allocation's settings, and those that would change what our commands do or print.
     inherited = (
         r"(?!SLURM_(CONF|JWT|CLUSTERS|MPI_TYPE|ACCOUNT|PARTITION|QOS|HINT|UMASK)|PMIX_MCA)(SLURMD?|PMIX?)_.*"
-        r"|(SQUEUE|SACCT|SCANCEL|SCONTROL)_.*|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
+        r"|SRUN_(CPUS|TRES)_PER_TASK|(SQUEUE|SACCT|SCANCEL|SCONTROL)_.*|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
     )
     task_id = staticmethod(ids.task_id)
     split_id = staticmethod(ids.split_id)
