@@ -37,7 +37,7 @@ def test_many_large_requests_do_not_deadlock(run):
 
 
 def test_a_command_cannot_eat_or_end_the_stream(run):
-    results = run(Command(["cat"]), Command(["no-such-command"]), Command(["echo", "still here"]))
+    results = run(Command(["cat"]), Command(["/no/such-command"]), Command(["echo", "still here"]))
     assert [(result.status, result.stdout) for result in results] == [(0, b""), (127, b""), (0, b"still here\n")]
 
 
