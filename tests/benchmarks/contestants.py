@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 import os
 import random
 import subprocess
@@ -114,6 +115,7 @@ def anyjob_accept_loop(count):
 def _submitit(**parameters):
     import submitit
 
+    logging.disable()  # It warns at each poll that the test bed has no accounting.
     executor = submitit.SlurmExecutor("submitit", max_num_timeout=0)
     executor.update_parameters(time=1, **parameters)
     return executor, submitit.helpers.CommandFunction
@@ -197,7 +199,7 @@ def psij_notice(count):
         executor.submit(job := make(*command))
         job.wait()
 
-    return _notice(1, run)
+    return _notice(min(count, 4), run)  # Each takes half a minute.
 
 
 def _calls(work, names=("squeue", "sacct")):
