@@ -1,10 +1,12 @@
-"""The tests that every adaptor must pass. Adopt them, and all later ones, in a pytest file:
+"""The tests that every adaptor must pass.
 
-from anyjob.conformance import *
+Adopt them, and all later ones, in a pytest file:
 
-@pytest.fixture
-def target():
-    return Target("acme://localhost")
+    from anyjob.conformance import *
+
+    @pytest.fixture
+    def target():
+        return Target("acme://localhost")
 """
 
 import pkgutil
