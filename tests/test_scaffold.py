@@ -45,10 +45,7 @@ def test_a_new_adaptor_passes_conformance_as_generated(shell, tmp_path, shape):
 @pytest.mark.timeout(900)
 def test_the_tutorial_works(shell, tmp_path):
     blocks = re.findall(r"```(sh|diff)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    steps = [
-        text if kind == "sh" else f"git apply --recount --unidiff-zero <<'PATCH'\n{text}PATCH\n"
-        for kind, text in blocks
-    ]
+    steps = [text if kind == "sh" else f"git apply --unidiff-zero <<'PATCH'\n{text}PATCH\n" for kind, text in blocks]
     assert "2 passed" in shell("".join(steps))
     assert list(tmp_path.glob("anyjob-acme/dist/*.whl"))
 

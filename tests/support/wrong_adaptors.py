@@ -163,6 +163,11 @@ class IgnoresDependencies(Wrong):
         return super().submit([request._replace(after=type(request.after)()) for request in requests])
 
 
+@breaks("D10", "declared field")
+class DeclaresAQueueAndIgnoresIt(Wrong):
+    fields = LocalAdaptor.fields | {"queue"}
+
+
 @breaks("D15", "no machine fits")
 class IgnoresCandidates(Wrong):
     def describe(self, job):

@@ -11,7 +11,7 @@ import pluggy
 from anyjob._model.description import CHECKS
 from anyjob._model.errors import IncorrectURL, NoSuccess, suggest
 from anyjob._runtime.log import log
-from anyjob.adaptor import CONTRACT, Adaptor, Transport
+from anyjob.adaptor import CONTRACT, Adaptor, Holds, Transport
 from anyjob.adaptor._hooks import AdaptorHooks, SiteHooks, TransportHooks
 
 ADAPTORS = "anyjob.adaptors"
@@ -121,5 +121,7 @@ def _verify(found: Any, base: type) -> None:
         raise NoSuccess(f"it lacks the methods {', '.join(sorted(vars(found)['__abstractmethods__']))}")
     if issubclass(found, Adaptor):
         found.states()
+        if "hold" in found.fields and not issubclass(found, Holds):
+            raise NoSuccess("it declares the field 'hold' but does not inherit Holds, so no job could be released")
         for field in found.fields - CHECKS.keys():
             raise NoSuccess(f"it declares the field {field!r}. {suggest(field, CHECKS)}")

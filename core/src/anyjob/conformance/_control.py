@@ -76,6 +76,7 @@ class TestControl:
         assert job.wait(1.5) is False
         assert (job.refresh().state, job.info.phase) == (State.RUNNING, Phase.HELD)
         assert job.info.held_by in ("user", None)
+        job.hold()  # Holding it again is no error.
         job.release()
         assert site.ended(job).state is State.DONE
 

@@ -82,8 +82,9 @@ class Site:
 
     def needs(self, *needs: Capability | str) -> None:
         for need in needs:
-            if need not in (self.service.capabilities if isinstance(need, Capability) else self.service.fields):
-                pytest.skip(f"{self.service.url} does not declare {need}")
+            kind = "capability" if isinstance(need, Capability) else "field"
+            if need not in (self.service.capabilities if kind == "capability" else self.service.fields):
+                pytest.skip(f"{self.service.url} does not declare the {kind} {need}")
 
     def wire(self, service: anyjob.Service) -> Wire:
         return Wire(service._engine.backend.adaptor, self.target.wire)

@@ -1,5 +1,6 @@
 """A job gets what it asks for, or is refused."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,6 +9,7 @@ import anyjob
 from anyjob import NO_LIMIT, Capability, Cause, State
 from anyjob.adaptor import parse_duration
 from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._launch import SAMPLES
 
 
 class TestResources:
@@ -60,6 +62,16 @@ class TestResources:
         description = site.shell("some-telling-word").replace(native={"somebody-elses": {"option": 1}})
         assert "some-telling-word" in site.service.render(description)
         assert site.service.list_jobs() == []
+
+    @clause("D10")
+    @pytest.mark.parametrize(
+        "field", ["queue", "project", "reservation", "wall_time", "memory_per_node", "gpus_per_node"]
+    )
+    def test_a_declared_field_changes_what_is_submitted(self, site: Site, field: str) -> None:
+        site.needs(Capability.RENDER, field)
+        renderings = [site.service.render(site.shell("true", **fields)) for fields in ({}, {field: SAMPLES[field]})]
+        plain, changed = (re.sub(r"\w{16}-[0-9]+", "TOKEN", text) for text in renderings)
+        assert changed != plain, f"{field} is declared, and makes no difference"
 
     @clause("A23")
     def test_monitoring(self, site: Site) -> None:

@@ -30,7 +30,7 @@ from anyjob.kit._witness import Witness
 class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
     """Writes the scripts, packs jobs into arrays, submits exactly once and follows the exit records.
 
-    A subclass only builds command lines and parses what they print; `Scheduler` lists those methods.
+    A subclass only builds command lines and parses what they print: the abstract methods below.
     """
 
     def __init__(self, context: Context) -> None:

@@ -9,7 +9,7 @@ from anyjob.kit import BatchAdaptor, Listed, Pack, Variables
 
 
 class AcmeAdaptor(BatchAdaptor):
-    """Jobs on an Acme cluster."""
+    """Jobs on Acme."""
 
     contract = 1
     tested_against = "a stand-in"

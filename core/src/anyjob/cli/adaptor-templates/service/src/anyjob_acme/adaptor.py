@@ -26,7 +26,7 @@ from anyjob.adaptor import (
 
 
 class AcmeAdaptor(Adaptor, ReadsOutput):
-    """Jobs on an Acme service."""
+    """Jobs on Acme."""
 
     contract = 1
     tested_against = "a stand-in"
