@@ -59,7 +59,7 @@ def update(engine: Engine, groups: Sequence[Group]) -> None:
     entries = [entry for group in groups for entry in group.entries.values() if not entry.final]
     try:
         for group in dict.fromkeys(entry.group for entry in entries if entry.token and entry.native_id is None):
-            if group and (group.key is not None or not engine.sender.sent_by_another(group)):
+            if group and engine.sender.may_settle(group):
                 with engine.calling():
                     engine.sender.settle(group)
         if entries and next(engine.attachments) > 2:

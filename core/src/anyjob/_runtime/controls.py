@@ -132,7 +132,7 @@ def _withdraw(engine: Engine, group: Group | None, entries: Sequence[Entry]) -> 
         try:
             if group and any(entry.token and entry.native_id is None for entry in entries):
                 with engine.calling():
-                    if group.key is not None or not engine.sender.sent_by_another(group):
+                    if engine.sender.may_settle(group):
                         engine.sender.settle(group)
             key = engine.backend.key(group.key) if group and group.key is not None else None
             with engine.lock, key.leased() if key else nullcontext():

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from anyjob._model.errors import TryLater
-from anyjob._runtime.store import create_once, new_client_name, unwritable
+from anyjob._runtime.store import create_once, new_client_name, text_of, unwritable
 
 ABANDONED = 900.0
 """Seconds of silence after which a client on another host counts as dead. Far above any command's deadline."""
@@ -53,8 +53,8 @@ class Key:
         self._lease: str | None = None
 
     def submission(self) -> str | None:
-        with suppress(FileNotFoundError), open(self._path, encoding="utf-8") as file:
-            return file.read()
+        with suppress(FileNotFoundError):
+            return text_of(self._path)
         return None
 
     def bind(self, submission: str) -> str:
@@ -81,7 +81,7 @@ class Key:
                 if holder == mine:
                     break
                 # Read again: a holder that lets go and then exits has not died holding it.
-                if is_gone(holder, os.stat(path).st_mtime) and _text_of(path) == holder:
+                if is_gone(holder, os.stat(path).st_mtime) and text_of(path) == holder:
                     continue
             except FileNotFoundError:
                 pass
@@ -97,8 +97,3 @@ class Key:
     def renew(self) -> None:
         if self._lease:
             os.utime(self._lease)
-
-
-def _text_of(path: str) -> str:
-    with open(path, encoding="utf-8") as file:
-        return file.read()

@@ -70,6 +70,10 @@ class Sender:
         """Find the jobs that are in doubt, and send nothing."""
         (self.backlog.get(group) or self._active(group) or self._new(group)).dispatch.attempt(sending=False)
 
+    def may_settle(self, group: Group) -> bool:
+        """Settling can revoke a job, so it must not cross a live sender. With a key, the lease sees to that."""
+        return group.key is not None or not self.sent_by_another(group)
+
     def sent_by_another(self, group: Group) -> bool:
         """Whether some other client may still be sending it."""
         others = group.senders.keys() - group.left - {self._ledger.journal.client}

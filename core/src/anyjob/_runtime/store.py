@@ -32,6 +32,10 @@ def create_once(path: str, text: str, *, durable: bool = False) -> str:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(draft)
+    return text_of(path)
+
+
+def text_of(path: str) -> str:
     with open(path, encoding="utf-8") as file:
         return file.read()
 
