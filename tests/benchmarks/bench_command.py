@@ -4,17 +4,12 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 
-from rows import Load, Row, service, timed
+from races import BARE, Load, Race, timed
 
+NAME = "Starting up"
 TESTBED = []
-ROWS = [
-    Row("Starting Python and `import anyjob`", "anyjob_import", 1, {"submitit_import": 2, "bare_python": None}, 15),
-    Row("Starting Python and `from anyjob import Service`", "anyjob_names", 1, {"submitit_import": None}, 15),
-    Row("The command `anyjob run -- true`", "anyjob_command", 1, {"psij_import": 1}, 21),
-    Load("`anyjob ls` with an array of 100,000 on record, against ten jobs", "ls_after_an_array", 100_000, 3),
-    Load("`anyjob ls` with 100,000 single jobs on record, against ten", "ls_after_singles", 100_000, 3),
-]
 
 
 def _command(*argv, **variables):
@@ -22,30 +17,6 @@ def _command(*argv, **variables):
     return timed(
         lambda: subprocess.run([sys.executable, *argv], check=True, env=environment, stdout=subprocess.DEVNULL)
     )
-
-
-def anyjob_import(_):
-    return _command("-c", "import anyjob")
-
-
-def anyjob_names(_):
-    return _command("-c", "from anyjob import Service")
-
-
-def submitit_import(_):
-    return _command("-c", "import submitit")
-
-
-def bare_python(_):
-    return _command("-c", "pass")
-
-
-def anyjob_command(_):
-    return _command("-m", "anyjob", "run", "--", "true")
-
-
-def psij_import(_):
-    return _command("-c", "import psij")
 
 
 def _ls_ratio(count, each_client, submit):
@@ -56,7 +27,7 @@ def _ls_ratio(count, each_client, submit):
     for home, sizes in ("few", [10]), ("many", [each_client] * (count // each_client)):
         os.environ["ANYJOB_HOME"] = os.path.abspath(home)
         for size in sizes:
-            with service("local://") as local:
+            with anyjob.Service() as local:
                 anyjob.cancel(jobs := submit(local, held, size))
                 anyjob.wait(jobs)
     rounds = [[_command("-m", "anyjob", "ls", ANYJOB_HOME=home) for home in ("many", "few")] for _ in range(9)]
@@ -69,3 +40,16 @@ def ls_after_an_array(count):
 
 def ls_after_singles(count):
     return _ls_ratio(count, 1000, lambda local, job, size: [local.submit(job) for _ in range(size)])
+
+
+def _python(code):
+    return partial(_command, "-c", code)
+
+
+PEERS = {"submitit": _python("import submitit"), "PSI/J": _python("import psij"), BARE: _python("pass")}
+ROWS = [
+    Race("`import anyjob`, which loads its names on first use", {"API": _python("import anyjob"), **PEERS}),
+    Race("`from anyjob import Service`", {"API": _python("from anyjob import Service"), **PEERS}),
+    Load("`anyjob ls` with an array of 100,000 on record, against ten jobs", partial(ls_after_an_array, 100_000), 3),
+    Load("`anyjob ls` with 100,000 single jobs on record, against ten", partial(ls_after_singles, 100_000), 3),
+]
