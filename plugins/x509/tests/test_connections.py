@@ -129,10 +129,15 @@ def test_revocation_holds_inside_the_tunnel_of_an_https_web_proxy(pki, credentia
         client.do_handshake()
 
 
-def test_a_revoked_authority_takes_its_servers_with_it(pki, credentials, serve):
+def below_another_authority(pki):
+    """That authority, and a host of its own."""
     certificate = issue(pki.authority, named("lower"), key("service"), 1, x509.BasicConstraints(True, None))
     lower = Holder(key("service"), [certificate])
-    host = Holder(key("forger"), [issue(lower, named("localhost"), key("forger"), 1), certificate])
+    return lower, Holder(key("forger"), [issue(lower, named("localhost"), key("forger"), 1), certificate])
+
+
+def test_a_revoked_authority_takes_its_servers_with_it(pki, credentials, serve):
+    lower, host = below_another_authority(pki)
     server = serve(pki.server_context(host))
     assert post(credentials(), server.url).status_code == 200
     revoke(pki, lower)
@@ -148,6 +153,31 @@ def test_a_damaged_revocation_list_stops_only_its_own_authority(pki, stranger, c
     pki.ca_file.with_suffix(".r0").write_text("<html>")
     with pytest.raises(AuthenticationFailed, match=r"\.r0 cannot be read"):
         post(credentials(), server.url)
+
+
+def restrict(pki, subjects):
+    entry = "access_id_CA X509 '/O=throwaway/CN=authority'\npos_rights globus CA:sign\n"
+    pki.ca_file.with_suffix(".signing_policy").write_text(f"{entry}cond_subjects globus '{subjects}'\n")
+
+
+def test_nothing_is_sent_to_a_server_outside_its_authoritys_policy(pki, credentials, serve):
+    server = serve(pki.server_context())
+    for subjects, words in [('"/O=other/*"', "does not let.*CN=localhost,O=throwaway"), ("'", "cannot be read")]:
+        restrict(pki, subjects)
+        with pytest.raises(AuthenticationFailed, match=rf"\.signing_policy {words}"):
+            post(credentials(), server.url)
+    assert server.arrived == []
+    restrict(pki, '"/O=other/*" "/O=throwaway/*"')
+    assert post(credentials(), server.url).status_code == 200
+
+
+def test_a_policy_binds_a_lower_authority_that_has_none(pki, credentials, serve):
+    server = serve(pki.server_context(below_another_authority(pki)[1]))
+    restrict(pki, '"/O=throwaway/CN=lower"')
+    with pytest.raises(AuthenticationFailed, match="vouch for CN=localhost"):
+        post(credentials(), server.url)
+    restrict(pki, '"/O=throwaway/*"')
+    assert post(credentials(), server.url).status_code == 200
 
 
 def test_an_unusable_web_proxy_is_named_without_its_password(pki, credentials, serve, monkeypatch):

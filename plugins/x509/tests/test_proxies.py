@@ -57,6 +57,17 @@ def test_somebody_elses_file_in_the_usual_place_is_refused(pki, credentials, mon
         found.proxy()
 
 
+@pytest.mark.parametrize("mode", [0o640, 0o604, 0o620])
+def test_a_key_that_is_open_to_others_is_refused_until_it_is_not(credentials, mode):
+    found = credentials()
+    context = found.context()
+    os.chmod(found.proxy_path, mode)
+    with pytest.raises(AuthenticationFailed, match=r"Other users have access to .*proxy\.pem.*chmod 600"):
+        found.context()
+    os.chmod(found.proxy_path, 0o400)
+    assert found.context() is context
+
+
 def test_missing_files_are_named(credentials):
     checks = credentials(proxy="/no/proxy", ca_path="/no/authorities").checks()
     for subject, check in checks.items():

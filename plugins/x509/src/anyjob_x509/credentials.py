@@ -9,8 +9,8 @@ from typing import Any
 
 from anyjob import AuthenticationFailed, Error, TryLater
 from anyjob.adaptor import Option, duration_text, local_path, parse_duration
+from anyjob_x509.authorities import GridContext, in_der
 from anyjob_x509.proxy import MAKE_ONE, Proxy
-from anyjob_x509.revocation import RevocationContext, in_der
 
 _USUAL_AUTHORITIES = ("~/.globus/certificates", "/etc/grid-security/certificates")
 _LARGEST_PROXY = 1 << 20
@@ -29,7 +29,7 @@ OPTIONS = {
 
 
 class Credentials:
-    """Made from an adaptor's options, which include `OPTIONS`. No file is read until it is needed.
+    """Made from an adaptor's options, which include `proxy` and `ca_path`. No file is read until it is needed.
 
     An `anonymous` client shows no certificate, for services that take a password instead.
     """
@@ -40,7 +40,7 @@ class Credentials:
         usual = next(filter(os.path.isdir, map(local_path, _USUAL_AUTHORITIES)), None)
         self.ca_path: str | None = options["ca_path"] or os.environ.get("X509_CERT_DIR") or usual
         """None stands for the system's authorities."""
-        self._lifetime = parse_duration(options["delegation_lifetime"])
+        self._lifetime = parse_duration(options.get("delegation_lifetime", OPTIONS["delegation_lifetime"].default))
         self._anonymous = anonymous
         self._loaded: tuple[bytes, Proxy] | None = None
         self._contexts: dict[bool, ssl.SSLContext] = {}
@@ -127,15 +127,21 @@ class Credentials:
     def _read_proxy(self) -> bytes:
         try:
             with open(self.proxy_path, "rb") as file:
-                # Anybody can put a file of the default name in /tmp, and would then own our jobs.
-                if not self._named_proxy and os.fstat(file.fileno()).st_uid != os.getuid():
-                    raise AuthenticationFailed(f"{self.proxy_path} belongs to another user. Set X509_USER_PROXY.")
-                return file.read(_LARGEST_PROXY)
+                status, data = os.fstat(file.fileno()), file.read(_LARGEST_PROXY)
         except OSError as error:
             raise AuthenticationFailed(
                 f"The proxy {self.proxy_path} cannot be read: {error.strerror}. {MAKE_ONE} "
                 "If it is elsewhere, set X509_USER_PROXY or the option proxy."
             ) from None
+        # Anybody can put a file of the default name in /tmp, and would then own our jobs.
+        if not self._named_proxy and status.st_uid != os.getuid():
+            raise AuthenticationFailed(f"{self.proxy_path} belongs to another user. Set X509_USER_PROXY.")
+        if status.st_mode & 0o077:
+            raise AuthenticationFailed(
+                f"Other users have access to {self.proxy_path}, and its key lets them act as you. "
+                "Run chmod 600 on it, and replace it if they may have read it."
+            )
+        return data
 
     def _context(self, own_proxy: bool) -> ssl.SSLContext:
         proxy = None if self._anonymous else self.proxy()
@@ -146,7 +152,7 @@ class Credentials:
                 context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
             else:
                 if self.ca_path and os.path.isdir(self.ca_path):
-                    context = RevocationContext(ssl.PROTOCOL_TLS_CLIENT)
+                    context = GridContext(ssl.PROTOCOL_TLS_CLIENT)
                     context.directory = Path(self.ca_path)
                 self._trust(context)
             try:

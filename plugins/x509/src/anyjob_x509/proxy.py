@@ -37,6 +37,8 @@ class Delegation(NamedTuple):
     pem: str
     """The new certificate, followed by the chain that vouches for it."""
     expires: datetime
+    der_chain: bytes
+    """The same certificates as in `pem`, end to end."""
 
 
 class Proxy:
@@ -91,18 +93,19 @@ class Proxy:
             .public_key(_requested_key(request.encode() if isinstance(request, str) else request))
             .serial_number(serial)
             .not_valid_before(datetime.now(UTC) - CLOCK_SKEW)
-            .not_valid_after(self._delegation_end())
+            .not_valid_after(self.delegation_end())
             .add_extension(_SIGN_AND_ENCIPHER, critical=True)
             .add_extension(x509.UnrecognizedExtension(_PROXY_CERT_INFO, self._policy()), critical=True)
             .sign(self._key, hashes.SHA256())
         )
-        pem = b"".join(link.public_bytes(serialization.Encoding.PEM) for link in [certificate, *self._chain])
-        der = certificate.public_bytes(serialization.Encoding.DER)
-        return Delegation(der, pem.decode(), certificate.not_valid_after_utc)
+        chain = [certificate, *self._chain]
+        pem = b"".join(link.public_bytes(serialization.Encoding.PEM) for link in chain)
+        der = [link.public_bytes(serialization.Encoding.DER) for link in chain]
+        return Delegation(der[0], pem.decode(), certificate.not_valid_after_utc, b"".join(der))
 
     def should_renew(self, expires: datetime) -> bool:
         """Whether to replace a delegation that ends then: yes if a tenth of a new one's life would be gained."""
-        end = self._delegation_end()
+        end = self.delegation_end()
         return end > expires and end - expires > (end - datetime.now(UTC)) / 10
 
     def is_own(self, chain: Sequence[bytes]) -> bool:
@@ -118,7 +121,8 @@ class Proxy:
             proxy.not_valid_before_utc - CLOCK_SKEW <= now < proxy.not_valid_after_utc for proxy in proxies
         )
 
-    def _delegation_end(self) -> datetime:
+    def delegation_end(self) -> datetime:
+        """When a delegation that is made now expires."""
         return min(self.expires, datetime.now(UTC) + self._longest_delegation)
 
     def _policy(self) -> bytes:
