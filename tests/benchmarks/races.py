@@ -52,6 +52,6 @@ class Standing(NamedTuple):
         return self.seconds[ours] / self.seconds[BARE] if BARE in self.seconds else None
 
     def meets_aim(self, ours):
-        """Twice as fast as the best peer, or within 1.5 times the bare commands unless a peer leaves those far behind."""
+        """Twice as fast as the best peer, or within 1.5 times the bare commands unless a peer halves those."""
         near_floor = (self.cost(ours) or 2) <= 1.5 and (self.cost(self.best_peer or BARE) or 1) > 0.5
         return near_floor or (self.speedup(ours) or 0) >= 2

@@ -10,7 +10,7 @@ from helpers import TRUE, until
 
 import anyjob
 from anyjob import Cause, Phase, State
-from anyjob._runtime import discovery
+from anyjob._runtime.plugins import discovery
 from anyjob.adaptor import Absent, Outcome, Pace, Watches
 from anyjob.conformance import clause
 

@@ -9,7 +9,7 @@ from helpers import TRUE, python
 
 import anyjob
 from anyjob import State
-from anyjob._runtime.history import History
+from anyjob._runtime.store.history import History
 from anyjob.adaptor import Accepted, Observed
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anyjob._runtime.schedule import Schedule
+from anyjob._runtime.tracking.schedule import Schedule
 from anyjob.adaptor import Pace
 
 

@@ -10,7 +10,7 @@ from helpers import TRUE, command_line, ended, python, shell, until
 
 import anyjob
 from anyjob import Cause, State
-from anyjob._runtime import journal
+from anyjob._runtime.store import journal
 from anyjob.conformance import clause
 
 

@@ -14,7 +14,7 @@ from throwaway_pki import PKI
 
 import anyjob
 from anyjob import Cause, JobDescription, State
-from anyjob._runtime.tracking import Track, advance
+from anyjob._runtime.track import Track, advance
 from anyjob.adaptor import Absent, JobRef, Request, Submission, Unreachable
 from anyjob_gram import GramAdaptor, courier, messages, verdicts
 

@@ -12,10 +12,10 @@ from anyjob._model.address import join_id
 from anyjob._model.capability import Capability
 from anyjob._model.description import checked
 from anyjob._model.states import State, overall
-from anyjob._runtime import controls, submitting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Group
-from anyjob._runtime.index import SHORT
+from anyjob._runtime.operations import controls, submitting
+from anyjob._runtime.store.index import SHORT
 
 
 class JobArray(Sequence[Job]):

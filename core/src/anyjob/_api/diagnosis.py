@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from anyjob._model.errors import Error, TryLater
-from anyjob._runtime import discovery, profiles
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.store import Store
+from anyjob._runtime.plugins import discovery, profiles
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.store.layout import Store
 from anyjob.adaptor import JobRef, Unreachable
 
 

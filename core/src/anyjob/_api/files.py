@@ -9,9 +9,9 @@ from anyjob._model import values
 from anyjob._model.description import JobDescription, checked
 from anyjob._model.documents import read_document
 from anyjob._model.errors import BadParameter, Error, IncorrectURL, Untranslatable
-from anyjob._runtime import discovery
 from anyjob._runtime.log import log
-from anyjob._runtime.presets import overlaid
+from anyjob._runtime.plugins import discovery
+from anyjob._runtime.plugins.presets import overlaid
 from anyjob.adaptor import Format, Remark
 
 

@@ -10,9 +10,9 @@ from anyjob._model.address import ServiceURL, split_id
 from anyjob._model.description import checked
 from anyjob._model.errors import BadParameter, DoesNotExist
 from anyjob._model.summary import Summary
-from anyjob._runtime import attaching, naming
-from anyjob._runtime import profiles as profile_files
 from anyjob._runtime.engine import Engine
+from anyjob._runtime.operations import attaching, naming
+from anyjob._runtime.plugins import profiles as profile_files
 
 
 def overview(
@@ -22,7 +22,7 @@ def overview(
 
     Spans all services unless `on` is a URL or a profile. One that cannot be asked gets a warning, and stale rows.
     """
-    from anyjob._runtime import overview as overviews
+    from anyjob._runtime.operations import overview as overviews
 
     if options and not on:  # A password is for one site.
         raise BadParameter(f"{', '.join(options)}: an option is for one service, so name that too.")

@@ -12,8 +12,9 @@ from anyjob._model.address import split_id
 from anyjob._model.description import checked
 from anyjob._model.info import JobInfo
 from anyjob._model.units import parse_duration
-from anyjob._runtime import attaching, cleaning, waiting
+from anyjob._runtime import waiting
 from anyjob._runtime.entries import Entry
+from anyjob._runtime.operations import attaching, cleaning
 
 
 def get_job(job_id: str, /, **options: Any) -> Job:

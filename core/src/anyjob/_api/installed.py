@@ -7,8 +7,8 @@ from anyjob._model.capability import Capability
 from anyjob._model.errors import DoesNotExist, Error, suggest
 from anyjob._model.table import StateTable
 from anyjob._model.values import EMPTY
-from anyjob._runtime import discovery
-from anyjob._runtime.backend import supported_fields
+from anyjob._runtime.plugins import discovery
+from anyjob._runtime.plugins.backend import supported_fields
 
 
 class AdaptorInfo(NamedTuple):

@@ -16,11 +16,12 @@ from anyjob._model.description import JobDescription
 from anyjob._model.errors import BadParameter, DoesNotExist, Error, IncorrectState, JobFailed, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State, StateDetail
-from anyjob._runtime import controls, submitting, waiting
+from anyjob._runtime import waiting
 from anyjob._runtime.callbacks import courier
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.index import short_id
+from anyjob._runtime.operations import controls, submitting
+from anyjob._runtime.store.index import short_id
 from anyjob.adaptor import Stream
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from anyjob._model.description import checked
 from anyjob._model.errors import NotSupported
 from anyjob._model.units import parse_duration
-from anyjob._runtime import profiles
-from anyjob._runtime.backend import Backend
+from anyjob._runtime.plugins import profiles
+from anyjob._runtime.plugins.backend import Backend
 from anyjob.adaptor import Transport
 
 

@@ -13,9 +13,10 @@ from anyjob._model.address import split_id
 from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription, checked
 from anyjob._model.errors import BadParameter
-from anyjob._runtime import attaching, listing, profiles, submitting, vetting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry
+from anyjob._runtime.operations import attaching, listing, submitting, vetting
+from anyjob._runtime.plugins import profiles
 from anyjob.adaptor import After, Request, Submission
 
 

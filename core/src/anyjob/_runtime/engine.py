@@ -17,16 +17,16 @@ from anyjob._model.capability import Capability
 from anyjob._model.errors import AuthenticationFailed, IncorrectState, NotSupported, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._runtime import waiting
-from anyjob._runtime.backend import Backend
 from anyjob._runtime.callbacks import courier
-from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry, Group
-from anyjob._runtime.index import Index
-from anyjob._runtime.journal import Journal
-from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.poller import Poller
-from anyjob._runtime.sender import Sender
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.sending.sender import Sender
+from anyjob._runtime.store.index import Index
+from anyjob._runtime.store.journal import Journal
+from anyjob._runtime.store.ledger import Ledger
+from anyjob._runtime.tracking.dependencies import Gates
+from anyjob._runtime.tracking.poller import Poller
 
 _engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import Error
 from anyjob._model.info import JobInfo
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.track import Track
 from anyjob.adaptor import JobRef, Request, Submission
 
 Observer = Callable[["Entry", JobInfo], None]

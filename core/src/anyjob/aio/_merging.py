@@ -7,7 +7,7 @@ from anyjob._api.job import Job
 from anyjob._api.service import Service
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import Error
-from anyjob._runtime import submitting
+from anyjob._runtime.operations import submitting
 from anyjob.aio._threads import off_loop
 
 

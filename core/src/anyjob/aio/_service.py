@@ -9,7 +9,7 @@ from anyjob._api import array, service, site
 from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import IncorrectState
-from anyjob._runtime.listing import Filters
+from anyjob._runtime.operations.listing import Filters
 from anyjob.aio._jobs import Job, JobArray, Same
 from anyjob.aio._merging import Merger
 from anyjob.aio._threads import awaitable, off_loop

@@ -16,7 +16,7 @@ import pytest
 
 import anyjob
 from anyjob import Capability, Cause, Job, JobDescription, State
-from anyjob._runtime import discovery
+from anyjob._runtime.plugins import discovery
 from anyjob.adaptor import Adaptor, ServiceURL
 from anyjob.conformance._wire import Wire
 
@@ -54,6 +54,10 @@ class Target:
     """Declared, but the site allows them only to its operators."""
     lacks: frozenset[Literal["causes", "proof of absence", "machines"]] = frozenset()
     """What the protocol cannot tell: why a job failed, that a lost submit never arrived, or which machines exist."""
+    runs_programs: bool = True
+    """False for a mock that calls each job done without running it."""
+    silence: type[Exception] = TimeoutError
+    """What the `wire` methods raise when no answer comes."""
 
     @property
     def adaptor(self) -> type[Adaptor]:
@@ -79,6 +83,12 @@ def clause(*names: str) -> Callable[[F], F]:
     return mark
 
 
+def needs_no_program(test: F) -> F:
+    """Marks a test that holds even where jobs are only accepted. See `Target.runs_programs`."""
+    vars(test)["needs_no_program"] = True
+    return test
+
+
 def setting(name: str) -> str:
     """A variable that points at a live service. Without it the test skips, or fails if ANYJOB_REQUIRE_LIVE is set."""
     if not os.environ.get(name):
@@ -100,7 +110,7 @@ class Site:
                 pytest.skip(f"{self.target.adaptor.__name__} does not declare the {kind} {need}")
 
     def wire(self, service: anyjob.Service) -> Wire:
-        return Wire(service._engine.backend.adaptor, self.target.wire)
+        return Wire(service._engine.backend.adaptor, self.target.wire, self.target.silence)
 
     def describe(self, executable: str, **fields: Any) -> JobDescription:
         self.needs(*fields)
@@ -191,12 +201,16 @@ class Site:
 
 
 @pytest.fixture
-def site(target: Target, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Site]:
+def site(
+    request: pytest.FixtureRequest, target: Target, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Site]:
     if target.variable:
         setting(target.variable)
+    if not (target.runs_programs or hasattr(request.function, "needs_no_program")):
+        pytest.skip(f"{target.url} runs no program")
     monkeypatch.setenv("ANYJOB_HOME", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path)
-    with anyjob.Service(target.url, cancel_on_exit=True, **target.options) as service:
+    with anyjob.Service(target.url, cancel_on_exit=target.runs_programs, **target.options) as service:
         site = Site(target, service)
         yield site
         if "scratch" in vars(site):

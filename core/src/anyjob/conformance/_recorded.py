@@ -19,8 +19,8 @@ import pytest
 
 from anyjob import Capability, Cause, Job, JobDescription, JobInfo, Phase, State
 from anyjob._model.address import ServiceURL
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.tracking import Track, advance
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.track import Track, advance
 from anyjob.adaptor import Disposes, JobRef, Request, Result, Submission
 from anyjob.conformance._faults import never_submitted
 from anyjob.conformance._harness import Site, Target, clause

@@ -6,7 +6,7 @@ from typing import Any
 from anyjob._model.description import checked
 from anyjob._model.errors import BadParameter, suggest
 from anyjob._model.units import duration_text, parse_duration
-from anyjob._runtime import presets
+from anyjob._runtime.plugins import presets
 from anyjob.adaptor import Option
 
 CORE = {

@@ -13,12 +13,12 @@ from anyjob._model.capability import Capability
 from anyjob._model.errors import AuthenticationFailed, Error, QueueFull, SubmissionInDoubt, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
-from anyjob._runtime.backend import AdaptorFault, Backend
-from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry, Group, token_of
-from anyjob._runtime.ledger import Change, Ledger
-from anyjob._runtime.preflight import Preflight
-from anyjob._runtime.tracking import Track, advance
+from anyjob._runtime.plugins.backend import AdaptorFault, Backend
+from anyjob._runtime.sending.preflight import Preflight
+from anyjob._runtime.store.ledger import Change, Ledger
+from anyjob._runtime.track import Track, advance
+from anyjob._runtime.tracking.dependencies import Gates
 from anyjob.adaptor import Accepted, Answer, InDoubt, Observed, Rejected, Starts, Submission
 
 

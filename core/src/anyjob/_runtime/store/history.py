@@ -11,8 +11,8 @@ from typing import Any
 from anyjob._model.description import JobDescription
 from anyjob._model.info import JobInfo
 from anyjob._model.spans import from_spans
-from anyjob._runtime import codec
 from anyjob._runtime.entries import Entry, Group, client_of, note_canceled, token_of
+from anyjob._runtime.store import codec
 from anyjob.adaptor import Submission
 
 Event = tuple[str, dict[str, Any]]

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from anyjob._model.capability import Capability
 from anyjob._model.errors import Error, IncorrectState, QueueFull, SubmissionInDoubt
 from anyjob._runtime import waiting
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.dispatch import Dispatch
 from anyjob._runtime.entries import Group
-from anyjob._runtime.keys import is_gone
-from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.poller import Poller
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.sending.dispatch import Dispatch
+from anyjob._runtime.store.keys import is_gone
+from anyjob._runtime.store.ledger import Ledger
+from anyjob._runtime.tracking.poller import Poller
 
 
 @dataclass

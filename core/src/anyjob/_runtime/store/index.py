@@ -14,9 +14,9 @@ from anyjob._model.address import ServiceURL, join_id
 from anyjob._model.info import JobInfo
 from anyjob._model.states import overall
 from anyjob._model.summary import Summary
-from anyjob._runtime import codec
 from anyjob._runtime.entries import Entry, Group, client_of
-from anyjob._runtime.store import Store, create_once, new_client_name, private, text_of, unwritable
+from anyjob._runtime.store import codec
+from anyjob._runtime.store.layout import Store, create_once, new_client_name, private, text_of, unwritable
 
 RECENT = 20
 SHORT = 10

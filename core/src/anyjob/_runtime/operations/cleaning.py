@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from anyjob._model.address import ServiceURL, split_id
 from anyjob._model.errors import Error
-from anyjob._runtime import attaching
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Group, client_of
-from anyjob._runtime.history import History
-from anyjob._runtime.keys import is_gone
-from anyjob._runtime.store import Store
+from anyjob._runtime.operations import attaching
+from anyjob._runtime.store.history import History
+from anyjob._runtime.store.keys import is_gone
+from anyjob._runtime.store.layout import Store
 from anyjob.adaptor import Cleans, JobRef
 
 

@@ -9,10 +9,10 @@ from anyjob._model.address import ServiceURL
 from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import AuthenticationFailed, Error, IncorrectURL, NoSuccess, NotSupported
-from anyjob._runtime import discovery, options, presets, profiles
-from anyjob._runtime.keys import Key
-from anyjob._runtime.site import Site
-from anyjob._runtime.store import Store
+from anyjob._runtime.plugins import discovery, options, presets, profiles
+from anyjob._runtime.plugins.site import Site
+from anyjob._runtime.store.keys import Key
+from anyjob._runtime.store.layout import Store
 from anyjob.adaptor import Adaptor, Context
 
 

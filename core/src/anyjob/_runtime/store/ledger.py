@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State, StateDetail, route
-from anyjob._runtime import history, waiting
+from anyjob._runtime import waiting
 from anyjob._runtime.entries import Entry, Group, Observer
-from anyjob._runtime.journal import Journal
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.store import history
+from anyjob._runtime.store.journal import Journal
+from anyjob._runtime.track import Track
 
 Change = tuple[Entry, Track]
 

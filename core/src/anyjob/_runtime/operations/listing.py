@@ -8,9 +8,9 @@ from anyjob._model import values
 from anyjob._model.description import checked
 from anyjob._model.errors import BadParameter, suggest
 from anyjob._model.states import State
-from anyjob._runtime import attaching
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
+from anyjob._runtime.operations import attaching
 
 
 class Filters(TypedDict, total=False):

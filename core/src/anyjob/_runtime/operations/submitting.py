@@ -18,11 +18,12 @@ from anyjob._model.errors import (
     SubmissionInDoubt,
     TryLater,
 )
-from anyjob._runtime import attaching, options, vetting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
-from anyjob._runtime.presets import overlaid
-from anyjob._runtime.sender import Pending
+from anyjob._runtime.operations import attaching, vetting
+from anyjob._runtime.plugins import options
+from anyjob._runtime.plugins.presets import overlaid
+from anyjob._runtime.sending.sender import Pending
 from anyjob.adaptor import Submission
 
 

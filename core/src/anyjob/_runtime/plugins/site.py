@@ -7,8 +7,8 @@ from typing import Any
 from anyjob._model.address import ServiceURL
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import BadParameter, Error, NoSuccess, suggest
-from anyjob._runtime import discovery, presets
 from anyjob._runtime.log import log
+from anyjob._runtime.plugins import discovery, presets
 from anyjob.adaptor import Category
 
 _COUNT = "{processes}"

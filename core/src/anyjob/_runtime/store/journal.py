@@ -12,11 +12,11 @@ from typing import Any
 
 from anyjob._model.info import JobInfo
 from anyjob._model.spans import to_spans
-from anyjob._runtime import codec
 from anyjob._runtime.entries import Entry, Group, client_of
-from anyjob._runtime.keys import this_client
 from anyjob._runtime.log import log
-from anyjob._runtime.store import new_client_name, private, unwritable
+from anyjob._runtime.store import codec
+from anyjob._runtime.store.keys import this_client
+from anyjob._runtime.store.layout import new_client_name, private, unwritable
 
 _encode = json.JSONEncoder(default=codec.plain, separators=(",", ":"), check_circular=False).encode
 

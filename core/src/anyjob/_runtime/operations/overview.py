@@ -8,15 +8,15 @@ from typing import Any
 from anyjob._model.address import ServiceURL
 from anyjob._model.errors import Error
 from anyjob._model.summary import Summary
-from anyjob._runtime import attaching
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Group
-from anyjob._runtime.index import RECENT, Index, ended_at, summaries
-from anyjob._runtime.journal import Journal
-from anyjob._runtime.keys import Key
-from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.store import Store
+from anyjob._runtime.operations import attaching
+from anyjob._runtime.store.index import RECENT, Index, ended_at, summaries
+from anyjob._runtime.store.journal import Journal
+from anyjob._runtime.store.keys import Key
+from anyjob._runtime.store.layout import Store
+from anyjob._runtime.store.ledger import Ledger
 
 
 def overview(only: ServiceURL | None, options: Mapping[str, Any], *, everything: bool, refresh: bool) -> list[Summary]:

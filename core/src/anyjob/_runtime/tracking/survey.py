@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from anyjob._model.errors import Error, TryLater
 from anyjob._model.states import Cause, State
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.staging import Stager
-from anyjob._runtime.tracking import Track, advance
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.store.ledger import Change, Ledger
+from anyjob._runtime.track import Track, advance
+from anyjob._runtime.tracking.dependencies import Gates
+from anyjob._runtime.tracking.staging import Stager
 from anyjob.adaptor import Disposes, Observed, Report, Unreachable
 
 

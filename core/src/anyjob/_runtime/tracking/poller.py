@@ -8,13 +8,13 @@ from anyjob._model.errors import Error
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase
 from anyjob._runtime import waiting
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.ledger import Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.schedule import Schedule
-from anyjob._runtime.survey import Surveyor
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.store.ledger import Ledger
+from anyjob._runtime.tracking.dependencies import Gates
+from anyjob._runtime.tracking.schedule import Schedule
+from anyjob._runtime.tracking.survey import Surveyor
 from anyjob.adaptor import Unreachable, Watches
 
 Goal = Callable[[JobInfo], bool]

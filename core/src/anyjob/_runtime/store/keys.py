@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from anyjob._model.errors import TryLater
-from anyjob._runtime.store import create_once, new_client_name, text_of, unwritable
+from anyjob._runtime.store.layout import create_once, new_client_name, text_of, unwritable
 
 ABANDONED = 900.0
 """Seconds of silence after which a client on another host counts as dead. Far above any command's deadline."""

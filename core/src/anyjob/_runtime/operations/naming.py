@@ -7,9 +7,9 @@ from typing import NamedTuple
 from anyjob._model.address import ServiceURL, join_id
 from anyjob._model.errors import BadParameter
 from anyjob._model.spans import from_spans
-from anyjob._runtime.attaching import history_of
-from anyjob._runtime.history import History
-from anyjob._runtime.store import Store
+from anyjob._runtime.operations.attaching import history_of
+from anyjob._runtime.store.history import History
+from anyjob._runtime.store.layout import Store
 
 
 class Meaning(NamedTuple):

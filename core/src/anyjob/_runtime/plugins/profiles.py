@@ -10,7 +10,7 @@ from anyjob._model.address import ServiceURL
 from anyjob._model.description import checked
 from anyjob._model.documents import known_keys, parse_toml, read_document
 from anyjob._model.errors import BadParameter, IncorrectURL, suggest
-from anyjob._runtime import options, presets
+from anyjob._runtime.plugins import options, presets
 from anyjob.adaptor import Option
 
 

@@ -8,8 +8,8 @@ from anyjob._model import values
 from anyjob._model.capability import Capability
 from anyjob._model.description import INDEX, JobDescription, checked
 from anyjob._model.errors import BadParameter, NotSupported, suggest
-from anyjob._runtime import discovery
-from anyjob._runtime.backend import Backend
+from anyjob._runtime.plugins import discovery
+from anyjob._runtime.plugins.backend import Backend
 
 MOST_JOBS = 1_000_000
 _PLAIN = frozenset({"executable", "arguments", "environment", "name", "queue", "project", "wall_time"})

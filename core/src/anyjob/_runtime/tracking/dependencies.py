@@ -9,7 +9,7 @@ from anyjob._model.errors import BadParameter, DoesNotExist
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, State
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.ledger import Ledger
+from anyjob._runtime.store.ledger import Ledger
 from anyjob.adaptor import After
 
 # After these the back end may have seen a success, and may have run the followers.

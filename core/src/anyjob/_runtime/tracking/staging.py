@@ -10,11 +10,11 @@ from anyjob._model.capability import Capability
 from anyjob._model.errors import AuthenticationFailed, Error, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
-from anyjob._runtime.backend import Backend
 from anyjob._runtime.entries import Entry, Group
-from anyjob._runtime.ledger import Change, Ledger
 from anyjob._runtime.log import log
-from anyjob._runtime.tracking import NEVER_RAN, Track
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.store.ledger import Change, Ledger
+from anyjob._runtime.track import NEVER_RAN, Track
 
 _TURN = 0.1
 _RETRY = 5.0

@@ -13,7 +13,7 @@ from anyjob._model.states import Cause, Phase, State
 from anyjob._runtime import waiting
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group, note_canceled
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.track import Track
 
 Refused = dict[Entry, Error]
 _SETTLE = 10.0

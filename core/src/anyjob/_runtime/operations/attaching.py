@@ -9,9 +9,9 @@ from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
-from anyjob._runtime.history import History
-from anyjob._runtime.store import Store
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.store.history import History
+from anyjob._runtime.store.layout import Store
+from anyjob._runtime.track import Track
 from anyjob.adaptor import Absent, JobRef, Unreachable
 
 _histories: dict[str, History] = {}

@@ -7,11 +7,11 @@ from anyjob._model.capability import Capability
 from anyjob._model.errors import AuthenticationFailed, Error, TryLater
 from anyjob._model.info import JobInfo
 from anyjob._model.states import Cause, Phase, State
-from anyjob._runtime.backend import Backend
-from anyjob._runtime.dependencies import Gates
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.ledger import Ledger
-from anyjob._runtime.tracking import Track
+from anyjob._runtime.plugins.backend import Backend
+from anyjob._runtime.store.ledger import Ledger
+from anyjob._runtime.track import Track
+from anyjob._runtime.tracking.dependencies import Gates
 from anyjob.adaptor import After, Request, Submission
 
 _STAGING = Track(JobInfo(phase=Phase.STAGING_IN))

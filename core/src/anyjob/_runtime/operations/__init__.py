@@ -1,0 +1,1 @@
+"""What users' calls do with an engine."""

@@ -1,0 +1,1 @@
+"""Finding plugins, giving them their options, and calling them safely."""

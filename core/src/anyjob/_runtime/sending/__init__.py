@@ -1,0 +1,1 @@
+"""Getting each job to the back end exactly once."""

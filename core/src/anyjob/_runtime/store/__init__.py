@@ -1,0 +1,1 @@
+"""What is kept on disk, and the ledger through which every change of status passes."""

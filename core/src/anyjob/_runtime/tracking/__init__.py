@@ -1,0 +1,1 @@
+"""Following accepted jobs to their ends."""
