@@ -50,7 +50,7 @@ def records(tmp_path):
 @given(st.lists(TEXT, min_size=1, max_size=5), TEXT)
 def test_any_text_stays_text(run, tmp_path, arguments, value):
     description = shell('printf "%s\\0" "$V" "$@"', *arguments, environment={"V": value})
-    (pack,) = plan(requests([description]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([description]), os.fspath(tmp_path), ArrayShape(100))
     assert run(pack) == 0
     assert (tmp_path / "c-2.0.out").read_bytes().split(b"\0")[:-1] == [os.fsencode(t) for t in [value, *arguments]]
 
@@ -60,12 +60,12 @@ def test_no_text_begins_a_line():
     description = JobDescription(
         hostile, arguments=[hostile], environment={"V": hostile}, setup=hostile, output=hostile
     )
-    (pack,) = plan(requests([description]), hostile, 100)
+    (pack,) = plan(requests([description]), hostile, ArrayShape(100))
     assert not re.search("^#DIRECTIVE|\r", batch_script(pack, Variables("$ID"), lambda _: hostile), re.MULTILINE)
 
 
 def test_a_second_copy_does_not_run_and_leaves_the_output_alone(run, tmp_path):
-    (pack,) = plan(requests([shell("echo $ID", output="out")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([shell("echo $ID", output="out")]), os.fspath(tmp_path), ArrayShape(100))
     assert [run(pack, ID="1"), run(pack, ID="2")] == [0, 127]
     assert (tmp_path / "out").read_text() == "1\n"
     assert run(pack, ID="1") == 0, "a requeued job keeps its claim"
@@ -74,19 +74,19 @@ def test_a_second_copy_does_not_run_and_leaves_the_output_alone(run, tmp_path):
 @pytest.mark.parametrize(("indices", "slot"), [([3, 5, 9], "5"), ([3, 5000, 9], "1")])
 def test_a_task_knows_its_index_even_beyond_the_sites_limit(run, tmp_path, indices, slot):
     description = shell('echo $1 $ANYJOB_INDEX; printenv "$ANYJOB_INDEX_VARIABLE"', f"<{INDEX}>")
-    (pack,) = plan(requests([description], indices), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([description], indices), os.fspath(tmp_path), ArrayShape(100))
     run(pack, SLOT=slot)
     assert (tmp_path / f"c-2.{indices[1]}.out").read_text() == "<{0}> {0}\n{0}\n".format(indices[1])
 
 
 def test_without_perl_a_signal_shows_as_the_shells_exit_code(run, tmp_path):
-    (pack,) = plan(requests([shell("kill -9 $$")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([shell("kill -9 $$")]), os.fspath(tmp_path), ArrayShape(100))
     assert run(pack, lambda script: script.replace("-x /usr/bin/perl", "-x /no/perl")) == 137
     assert records(tmp_path)["c-2.0"].outcome()[:3] == (None, 137, None)
 
 
 def test_a_clean_exit_after_sigterm_proves_nothing(run, tmp_path):
-    (pack,) = plan(requests([shell("kill $(ps -o ppid= -p $PPID); exit 0")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([shell("kill $(ps -o ppid= -p $PPID); exit 0")]), os.fspath(tmp_path), ArrayShape(100))
     run(pack)
     assert records(tmp_path)["c-2.0"].outcome()[:2] == (Cause.UNDETERMINED, 0)
 
@@ -94,7 +94,7 @@ def test_a_clean_exit_after_sigterm_proves_nothing(run, tmp_path):
 def test_a_bad_interpreter_is_a_start_failure(run, tmp_path):
     (tmp_path / "program").write_text("#!/no/such/python\n")
     (tmp_path / "program").chmod(0o755)
-    (pack,) = plan(requests([JobDescription("./program")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([JobDescription("./program")]), os.fspath(tmp_path), ArrayShape(100))
     run(pack)
     assert (
         tmp_path / "c-2.0+.log"
@@ -106,14 +106,14 @@ def test_a_bad_interpreter_is_a_start_failure(run, tmp_path):
 )
 def test_leaving_out_a_pack_changes_no_other(kinds, data):
     batch = requests([JobDescription("x", queue=queue, arguments=["y" * size]) for queue, size in kinds])
-    packs = list(plan(batch, "/", 100))
+    packs = list(plan(batch, "/", ArrayShape(100)))
     assert all(
         len(batch_script(pack, Variables("1", "S"), lambda _: "/")) < 4_000_000 or not pack.slots for pack in packs
     )
     assert all(len({request.template.queue for request in pack.requests}) == 1 for pack in packs)
     gone = packs.pop(data.draw(st.integers(0, len(packs) - 1)))
     rest = [request for request in batch if request.token not in {r.token for r in gone.requests}]
-    assert not rest or list(plan(rest, "/", 100)) == packs
+    assert not rest or list(plan(rest, "/", ArrayShape(100))) == packs
 
 
 def test_two_readers_both_see_every_record_and_leave_few_files(tmp_path):
@@ -141,7 +141,9 @@ def test_bad_ranges_are_refused(text):
 
 
 def test_an_argument_that_is_too_long_is_a_start_failure(run, tmp_path):
-    (pack,) = plan(requests([JobDescription("true", arguments=["x" * 3_000_000])]), os.fspath(tmp_path), 100)
+    (pack,) = plan(
+        requests([JobDescription("true", arguments=["x" * 3_000_000])]), os.fspath(tmp_path), ArrayShape(100)
+    )
     assert run(pack) == 127
     assert (tmp_path / "c-2.0+.log").read_text().startswith("anyjob: start failure: cannot run true")
 
@@ -149,25 +151,25 @@ def test_an_argument_that_is_too_long_is_a_start_failure(run, tmp_path):
 @pytest.mark.parametrize("indices", [[0, 1, 2], [1, 2, 3], [7, 0, 4], [3, 5, 9]])
 @pytest.mark.parametrize("shape", [ArrayShape(first=1, spans=1), ArrayShape(spans=0)])
 def test_a_task_knows_its_index_in_any_shape_of_array(run, tmp_path, indices, shape):
-    (pack,) = plan(requests([shell("echo $ANYJOB_INDEX")], indices), os.fspath(tmp_path), 100, shape)
+    (pack,) = plan(requests([shell("echo $ANYJOB_INDEX")], indices), os.fspath(tmp_path), shape._replace(size=100))
     assert list(pack.slots) == list(range(shape.first, shape.first + 3))
     run(pack, SLOT=str(pack.slots[2]))
     assert (tmp_path / f"c-2.{indices[2]}.out").read_text() == f"{indices[2]}\n"
 
 
 def test_different_jobs_go_singly_where_tasks_lack_a_control():
-    packs = plan(requests([shell("a"), shell("b")]), "/", 100, ArrayShape(mixed=False))
+    packs = plan(requests([shell("a"), shell("b")]), "/", ArrayShape(100, mixed=False))
     assert [pack.slots for pack in packs] == [None, None]
 
 
 def test_a_reserved_exit_code_is_only_recorded(run, tmp_path):
-    (pack,) = plan(requests([shell("exit 99")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([shell("exit 99")]), os.fspath(tmp_path), ArrayShape(100))
     assert run(pack, using=Variables("$ID", reserved_exits=(99, 100))) == 1
     assert records(tmp_path)["c-2.0"].outcome().exit_code == 99
 
 
 def test_the_script_can_count_its_attempts(run, tmp_path):
-    (pack,) = plan(requests([shell("true")]), os.fspath(tmp_path), 100)
+    (pack,) = plan(requests([shell("true")]), os.fspath(tmp_path), ArrayShape(100))
     for attempt in 1, 2, 3:
         run(pack, using=Variables("$ID", restarts="$(anyjob_restarts)"))
         assert records(tmp_path)["c-2.0"].attempt == attempt

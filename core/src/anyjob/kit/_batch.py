@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 from anyjob._model.states import Cause
@@ -21,7 +22,7 @@ from anyjob.adaptor import (
     Watches,
 )
 from anyjob.kit._packs import claim_path, script_path
-from anyjob.kit._records import Inboxes
+from anyjob.kit._records import Inbox, Inboxes
 from anyjob.kit._scheduler import Scheduler
 from anyjob.kit._submitter import Submitter
 from anyjob.kit._witness import Witness
@@ -35,14 +36,14 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._inboxes = Inboxes(self.transport)
+        self._inboxes = Inboxes(partial(Inbox, self.transport))
         self._submitter = Submitter(self)
         self._witness = Witness(self, self._inboxes)
         self._script_users: dict[str, set[str]] = {}
         """For each script that we have spooled, its live jobs. Other clients' arrays leave theirs to `clean`."""
 
     def largest_batch(self) -> int:
-        tasks = self._submitter.array_size - self.array_shape.first
+        tasks = self.native_arrays.size - self.native_arrays.first
         return tasks if tasks > 1 else 200
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
@@ -72,7 +73,8 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
         return self._inboxes.hints()
 
     def dispose(self, jobs: Sequence[JobRef]) -> None:
-        self._inboxes.unwatch(jobs)
+        for inbox in self._inboxes.unwatch(jobs):
+            inbox.compact()
         # An array's other tasks may still need its claim, and some logs explain the job's end.
         needless = {claim_path(job.handle) for job in jobs if not self.split_id(job.native_id)[1]}
         plain = [job for job in jobs if job.info.cause in (None, Cause.EXIT_CODE)]

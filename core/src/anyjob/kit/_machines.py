@@ -1,12 +1,14 @@
-"""Which of a site's machines a description allows."""
+"""Which of a site's machines a description allows, and how much of them it needs."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import BadParameter
 from anyjob._model.site import Machine
 
 _ALIASES = {"amd64": "x86_64", "x64": "x86_64", "arm64": "aarch64", "macos": "darwin"}
+_GOOD_FOR = 60
 
 
 def _canonical(name: str | None) -> str:
@@ -29,3 +31,27 @@ def eligible(machines: Sequence[Machine], description: JobDescription) -> list[M
                 choices = ", ".join(offered[:8]) + ", ..." * (len(offered) > 8)
                 raise BadParameter(f"{field}: too few machines fit {', '.join(wanted[:8])}. There are: {choices}.")
     return left
+
+
+class Inventory:
+    """A site's machines as lately seen: one look serves a whole submission, and a change is soon noticed."""
+
+    def __init__(self, look: Callable[[], Iterable[Machine]]) -> None:
+        self._look = look
+        self._machines: list[Machine] = []
+        self._expiry = 0.0
+
+    def machines(self) -> list[Machine]:
+        if time.monotonic() >= self._expiry:
+            self._machines, self._expiry = list(self._look()), time.monotonic() + _GOOD_FOR
+        return self._machines
+
+    def chosen(self, description: JobDescription) -> list[Machine]:
+        """Those that are `eligible`. If the description makes no choice this is empty, and the site is not asked."""
+        chooses = description.candidate_machines or description.os or description.arch
+        return eligible(self.machines(), description) if chooses else []
+
+
+def fewest_processes(description: JobDescription) -> int | None:
+    """For a back end that takes no range of processes."""
+    return description.processes[0] if isinstance(description.processes, tuple) else description.processes

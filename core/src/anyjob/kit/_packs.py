@@ -1,9 +1,10 @@
 """Which jobs share one script and one submit command."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from anyjob._model.description import JobDescription
+from anyjob._model.description import INDEX, JobDescription
 from anyjob._model.spans import to_spans
 from anyjob.adaptor import Request
 
@@ -11,6 +12,12 @@ SCRIPT_FIELDS = frozenset(
     {"executable", "arguments", "environment", "setup", "working_directory", "input", "output", "error"}
 )
 STAGING_FIELDS = frozenset({"stage_in", "stage_out"})
+CLUSTER_FIELDS = frozenset(
+    {"name", "queue", "project", "priority", "hold", "rerunnable", "start_time", "after", "reservation", "native"}
+    | {"wall_time", "nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
+    | {"candidate_machines", "os", "arch"}
+)
+"""Those that a full batch scheduler takes in its submit command."""
 _PER_TASK = SCRIPT_FIELDS | STAGING_FIELDS
 _SMALL_TASK = 1 << 10
 _SCRIPT_BYTES = 1 << 21
@@ -19,12 +26,19 @@ _SCRIPT_BYTES = 1 << 21
 class ArrayShape(NamedTuple):
     """Which native arrays a scheduler takes. Tasks whose indices do not fit are numbered from `first`."""
 
+    size: int = 1
+    """Native indices must be below this. With 1, jobs are not packed."""
     first: int = 0
     """The lowest native index."""
     spans: int = 200
     """The most separate ranges of indices in one array. With 0, tasks are always numbered from `first`."""
     mixed: bool = True
     """Jobs with different descriptions may share an array, as every control works on a task."""
+    reruns: bool = False
+    """Tasks are always rerunnable, so jobs that must not be go out singly."""
+
+    def takes(self, description: JobDescription) -> bool:
+        return not (self.reruns and description.rerunnable is False)
 
 
 _ANY = ArrayShape()
@@ -51,6 +65,13 @@ class Pack(NamedTuple):
     def description(self) -> JobDescription:
         """Holds for all the jobs, apart from the fields that the script takes care of."""
         return self.requests[0].template
+
+    @property
+    def program(self) -> str:
+        """For naming a job that has no name: the last part of the executable, or nothing if the jobs differ in that."""
+        executable = self.description.executable
+        alike = self.requests[0].submission.uniform or all(r.template.executable == executable for r in self.requests)
+        return posixpath.basename(executable).replace(INDEX, "") if alike else ""
 
     @property
     def handle(self) -> str:
@@ -86,18 +107,22 @@ def is_marked(mark: str, handle: str) -> bool:
     return f"/{handle.rpartition('/')[2]}+" in mark
 
 
-def plan(requests: Sequence[Request], directory: str, array_size: int, shape: ArrayShape = _ANY) -> Iterator[Pack]:
+def plan(
+    requests: Sequence[Request], directory: str, shape: ArrayShape | int, old: ArrayShape = _ANY
+) -> Iterator[Pack]:
     """A job's pack depends on that job alone, so `find` gets the same packs from part of a batch."""
     groups: dict[object, Sequence[Request]] = {}
-    if array_size - shape.first < 2 or not (shape.mixed or requests[0].submission.uniform):
+    shape = old._replace(size=shape) if isinstance(shape, int) else shape
+    first = requests[0]
+    if shape.size - shape.first < 2 or not shape.takes(first.template) or not (shape.mixed or first.submission.uniform):
         groups = {request.token: [request] for request in requests}
-    elif requests[0].submission.uniform:
+    elif first.submission.uniform:
         groups = {None: requests}
     else:
         for request in requests:
             groups.setdefault(_kind(request), []).append(request)  # type: ignore[attr-defined]
     for members in groups.values():
-        yield Pack(members, directory, _slots(members, array_size, shape))
+        yield Pack(members, directory, _slots(members, shape))
 
 
 def _kind(request: Request) -> tuple[object, ...]:
@@ -112,10 +137,10 @@ def _script_size(description: JobDescription) -> int:
     return len(repr(description.given).encode(errors="replace")) * (2 if description.setup else 1)
 
 
-def _slots(members: Sequence[Request], array_size: int, shape: ArrayShape) -> Sequence[int] | None:
+def _slots(members: Sequence[Request], shape: ArrayShape) -> Sequence[int] | None:
     if len(members) == 1:
         return None
     indices = [request.task or 0 for request in members]
-    if min(indices) >= shape.first and max(indices) < array_size and len(to_spans(sorted(indices))) <= shape.spans:
+    if min(indices) >= shape.first and max(indices) < shape.size and len(to_spans(sorted(indices))) <= shape.spans:
         return indices
     return range(shape.first, shape.first + len(members))

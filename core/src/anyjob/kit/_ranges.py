@@ -1,7 +1,7 @@
 """Index ranges as schedulers write them: 1-3,7,10-20:2."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from anyjob._model.errors import BadParameter
@@ -26,6 +26,14 @@ def expand_ranges(text: str) -> list[int]:
             raise BadParameter(f"These ranges hold more than {_MOST:,} indices.")
         indices += stretch
     return indices
+
+
+def by_array(native_ids: Iterable[str], split_id: Callable[[str], tuple[str, str]]) -> dict[str, list[int]]:
+    """Each single job or native array, with those of its tasks that are meant. The ids must be well-formed."""
+    arrays: dict[str, list[int]] = {}
+    for array_id, slot in map(split_id, native_ids):
+        arrays.setdefault(array_id, []).extend([int(slot)] if slot else [])
+    return arrays
 
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anyjob._model.errors import Error
 from anyjob._model.states import Cause
 from anyjob.adaptor import Hint, JobRef, Outcome, Transport
+from anyjob.kit._lookout import Lookout, by_directory
 from anyjob.kit._spool import Tail
 
 _FULL_INBOX = 64
@@ -116,60 +117,12 @@ class Inbox:
                 continue  # Not a record, or the torn end of a log.
 
 
-class Inboxes:
-    """The inboxes of all the jobs that one adaptor has seen. Only those with live jobs are watched."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._inboxes: dict[str, Inbox] = {}
-        self._live: dict[str, set[str]] = {}
-
-    def watch(self, jobs: Iterable[JobRef]) -> None:
-        for directory, tokens in _by_directory(jobs).items():
-            self.watch_tokens(directory, tokens)
-
-    def watch_tokens(self, directory: str, tokens: Sequence[str]) -> None:
-        if tokens:
-            self._live.setdefault(directory, set()).update(tokens)
-
-    def unwatch(self, jobs: Iterable[JobRef]) -> None:
-        for directory, tokens in _by_directory(jobs).items():
-            self._live.setdefault(directory, set()).difference_update(tokens)
-            if not self._live[directory]:
-                del self._live[directory]
-                self._inbox(directory).compact()
-
-    def hints(self) -> list[Hint]:
-        inboxes = [self._inbox(directory) for directory in self._live]
-        for inbox in inboxes:
-            inbox.look()
-        hints = [hint for inbox in inboxes for hint in inbox.hints]
-        for inbox in inboxes:
-            inbox.hints.clear()
-        return hints
-
-    def look(self, jobs: Iterable[JobRef]) -> None:
-        for directory in _by_directory(jobs):
-            self._inbox(directory).look()
+class Inboxes(Lookout[Inbox]):
+    """The inboxes of all the jobs that one adaptor has seen."""
 
     def record(self, job: JobRef) -> Record:
-        if job.request is None:
-            return _NOTHING
-        return self._inbox(job.handle.rpartition("/")[0]).records.get(job.request.token, _NOTHING)
+        return self.of(job).records.get(job.request.token, _NOTHING) if job.request else _NOTHING
 
     def note_canceled(self, jobs: Iterable[JobRef]) -> None:
-        for directory, tokens in _by_directory(jobs).items():
-            self._inbox(directory).note_canceled(tokens)
-
-    def _inbox(self, directory: str) -> Inbox:
-        if directory not in self._inboxes:
-            self._inboxes[directory] = Inbox(self._transport, directory)
-        return self._inboxes[directory]
-
-
-def _by_directory(jobs: Iterable[JobRef]) -> dict[str, list[str]]:
-    tokens: dict[str, list[str]] = {}
-    for job in jobs:
-        if job.request:
-            tokens.setdefault(job.handle.rpartition("/")[0], []).append(job.request.token)
-    return tokens
+        for directory, tokens in by_directory(jobs).items():
+            self.at(directory).note_canceled(tokens)

@@ -1,15 +1,18 @@
 """What the author of a batch adaptor writes. _batch.py builds the contract's methods from it."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from anyjob._model.description import JobDescription
+from anyjob._model.errors import Error, SubmissionInDoubt, TryLater
 from anyjob._model.states import Cause
-from anyjob.adaptor import Command, JobRef, Observed, Option, Refusals, Result, duration_text, parse_duration
-from anyjob.kit._packs import SCRIPT_FIELDS, STAGING_FIELDS, ArrayShape, Pack
+from anyjob.adaptor import JobRef, Observed, Refusals, Request, Result
+from anyjob.kit._commands import CommandAdaptor
+from anyjob.kit._packs import ArrayShape, Pack, plan
 from anyjob.kit._script import Variables
-from anyjob.kit._spool import SpoolAdaptor
 
 
 class Listed(NamedTuple):
@@ -21,12 +24,7 @@ class Listed(NamedTuple):
     observed: Observed
 
 
-class Scheduler(SpoolAdaptor):
-    fields: ClassVar[frozenset[str]] = SCRIPT_FIELDS | STAGING_FIELDS
-    options: ClassVar[Mapping[str, Option]] = {
-        **SpoolAdaptor.options,
-        "command_timeout": Option("How long one of the scheduler's commands may take.", duration_text, "60s"),
-    }
+class Scheduler(CommandAdaptor):
     variables: ClassVar[Variables]
     spools_scripts: ClassVar[bool] = False
     """The script is not on the submit command's input but in the private file `Pack.script`, for `bash FILE`.
@@ -71,6 +69,10 @@ class Scheduler(SpoolAdaptor):
         """Where the scheduler's messages go if it would overwrite or rename `Pack.log`. It begins with `handle+`."""
         return None
 
+    def arrays(self) -> ArrayShape:
+        """Which native arrays the scheduler takes; by default none. Asked once, when there are jobs to pack."""
+        return self.array_shape._replace(size=self.array_size())
+
     def array_size(self) -> int:
         """Native indices must be below this; 1 if jobs are not to be packed. Asked once."""
         return 1
@@ -78,6 +80,10 @@ class Scheduler(SpoolAdaptor):
     def may_pack(self, description: JobDescription) -> bool:
         """False if jobs like this cannot be tasks of a native array. Asked of the first in each call."""
         return True
+
+    @cached_property
+    def native_arrays(self) -> ArrayShape:
+        return self.arrays()
 
     def task_id(self, array_id: str, slot: int) -> str:
         return f"{array_id}[{slot}]"
@@ -87,11 +93,12 @@ class Scheduler(SpoolAdaptor):
         array_id, _, slot = native_id.removesuffix("]").partition("[")
         return array_id, slot
 
-    def run(self, *commands: Sequence[str], environment: Mapping[str, str] | None = None) -> list[Result]:
-        """Run the scheduler's commands on the target."""
-        results = self.transport.run([self.command(argv, environment=environment) for argv in commands])
-        return [self.found(result) for result in results]
+    def packs(self, requests: Sequence[Request], directory: str) -> Iterator[Pack]:
+        packed = len(requests) > 1 and self.may_pack(requests[0].template)
+        return plan(requests, directory, self.native_arrays if packed else ArrayShape())
 
-    def command(self, argv: Sequence[str], stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> Command:
-        timeout = parse_duration(self.context.options["command_timeout"]).total_seconds()
-        return Command(argv, stdin, {**self.not_inherited(), **(environment or {})}, timeout)
+    def no_id(self, result: Result, unsent: str = "(?!)") -> Error:
+        """For `parse_submit` to raise. An outage leaves the job in doubt, unless its words match `unsent`."""
+        error = self.refusal(result)
+        doubtful = result.status == 0 or (type(error) is TryLater and not re.search(unsent, str(error)))
+        return SubmissionInDoubt(result.complaint) if doubtful else error
