@@ -6,7 +6,7 @@ import pytest
 
 import anyjob
 from anyjob import INDEX, Capability, Phase, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 # Prints "+" as it starts and "-" as it ends, into a file that all the jobs share.
 TALLY = 'echo + >>"$1/tally"; sleep 0.5; echo - >>"$1/tally"'
@@ -35,6 +35,7 @@ class TestBulkWork:
         assert [job.state for job in jobs] == [State.DONE, State.FAILED, State.DONE]
 
     @clause("A5")
+    @needs_no_program
     def test_no_jobs_is_no_error(self, site: Site) -> None:
         jobs = site.service.submit_many([])
         jobs.cancel()
@@ -68,6 +69,7 @@ class TestBulkWork:
         assert [job.index for job in jobs] == indices
 
     @clause("D12")
+    @needs_no_program
     def test_tasks_whose_outputs_collide_are_refused(self, site: Site) -> None:
         with pytest.raises(anyjob.BadParameter, match="would both write"):
             site.service.submit_array(site.shell("true", output="same"), range(2))

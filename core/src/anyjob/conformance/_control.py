@@ -8,7 +8,7 @@ import pytest
 
 import anyjob
 from anyjob import Capability, Cause, Phase, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 # A child, a grandchild with no parent, and one that ignores SIGTERM: each adds to a file while it lives.
 _FAMILY = """
@@ -138,6 +138,7 @@ class TestControl:
         assert job.refresh().phase is Phase.EXECUTING
 
     @clause("A3")
+    @needs_no_program
     def test_undeclared_operations_are_refused(self, site: Site) -> None:
         job = site.service.create_job(site.shell("true"))
         operations: dict[Capability, Callable[[], object]] = {

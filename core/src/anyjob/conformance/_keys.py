@@ -6,7 +6,7 @@ import pytest
 
 import anyjob
 from anyjob import Capability, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 _SUBMIT = """
 task = describe("/bin/sh", "-c", 'echo $ANYJOB_INDEX >>"$1/tally"', "sh", sys.argv[1])
@@ -30,6 +30,7 @@ def _ran(site: Site, ids: list[str]) -> list[str]:
 
 class TestKeys:
     @clause("G3")
+    @needs_no_program
     def test_the_same_key_gives_the_same_job(self, site: Site) -> None:
         job = site.service.submit(site.shell("true"), key="k")
         assert site.service.submit(site.shell("true"), key="k") == job

@@ -7,7 +7,7 @@ import pytest
 
 import anyjob
 from anyjob import Capability, Cause, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 AWKWARD = [
     "",
@@ -81,6 +81,7 @@ class TestLaunch:
         assert site.output('cat "$1/new/$2" "$1/err/$2"', directory, AWKWARD_NAME) == f"{directory}\nfed\noops\n"
 
     @clause("D2")
+    @needs_no_program
     def test_a_name_adds_no_directive(self, site: Site) -> None:
         try:
             assert site.run(site.shell("true", name=AWKWARD_NAME)).state is State.DONE
@@ -170,6 +171,7 @@ class TestLaunch:
         assert "such-thing" in message
 
     @clause("D10")
+    @needs_no_program
     def test_undeclared_fields_are_refused(self, site: Site) -> None:
         undeclared = SAMPLES.keys() - site.service.fields
         if not undeclared:

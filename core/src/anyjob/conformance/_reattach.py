@@ -4,7 +4,7 @@ import pytest
 
 import anyjob
 from anyjob import Capability, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 
 class TestReattaching:
@@ -38,6 +38,7 @@ class TestReattaching:
         assert found == repr(job.info)
 
     @clause("A12")
+    @needs_no_program
     def test_an_unknown_id_does_not_exist(self, site: Site) -> None:
         with pytest.raises(anyjob.DoesNotExist):
             site.service.get_job(f"[{site.service.url}]-[{site.target.adaptor.unused_id}]")

@@ -9,7 +9,7 @@ import pytest
 import anyjob
 from anyjob import NO_LIMIT, Capability, Cause, State
 from anyjob.adaptor import parse_duration
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 from anyjob.conformance._launch import SAMPLES
 
 
@@ -62,6 +62,7 @@ class TestResources:
             site.service.submit(site.shell("true", **{field: "abacus"}))
 
     @clause("D16")
+    @needs_no_program
     def test_render_submits_nothing_and_other_adaptors_options_do_no_harm(self, site: Site) -> None:
         site.needs(Capability.RENDER)
         description = site.shell("some-telling-word").replace(native={"somebody-elses": {"option": 1}})
@@ -72,6 +73,7 @@ class TestResources:
     @pytest.mark.parametrize(
         "field", ["queue", "project", "reservation", "wall_time", "memory_per_node", "gpus_per_node"]
     )
+    @needs_no_program
     def test_a_declared_field_changes_what_is_submitted(self, site: Site, field: str) -> None:
         site.needs(Capability.RENDER, field)
         renderings = [site.service.render(site.shell("true", **fields)) for fields in ({}, {field: SAMPLES[field]})]

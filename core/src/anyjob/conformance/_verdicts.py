@@ -7,11 +7,12 @@ import pytest
 
 import anyjob
 from anyjob import Cause, JobInfo, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._harness import Site, clause, needs_no_program
 
 
 class TestVerdicts:
     @clause("S5", "S7", "A12", "G1")
+    @needs_no_program
     def test_success(self, site: Site) -> None:
         job = site.run(site.shell("exit 0"))
         assert (job.state, job.info.cause, job.info.phase) == (State.DONE, None, None)
@@ -39,6 +40,7 @@ class TestVerdicts:
             assert (job.exit_code, job.info.signal) == (None, signal.Signals[f"SIG{name}"])
 
     @clause("S2", "S3", "S4", "S14")
+    @needs_no_program
     def test_observers_see_legal_moves(self, site: Site) -> None:
         job = site.service.create_job(site.shell("sleep 1"))
         seen: list[JobInfo] = [job.info]

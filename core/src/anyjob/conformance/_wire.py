@@ -19,13 +19,14 @@ _JUNK = "\0<html>502 Bad Gateway\n1 2|3"
 
 
 class Wire:
-    def __init__(self, adaptor: Adaptor, methods: tuple[str, ...]) -> None:
+    def __init__(self, adaptor: Adaptor, methods: tuple[str, ...], silence: type[Exception] = TimeoutError) -> None:
         transport = getattr(adaptor, "transport", adaptor.context.transport)
         if not methods and not isinstance(transport, Transport):
             pytest.skip("the adaptor has no transport, and Target.wire names none of its methods")
         self._holder = adaptor if methods else transport
         self._methods = methods or _TRANSPORT_METHODS
         self.transport: Transport | None = None if methods else transport
+        self._silence = silence
         self._inside = False
 
     @contextmanager
@@ -48,7 +49,7 @@ class Wire:
     def silence(self, name: str, arguments: tuple[Any, ...]) -> Any:
         """What a call gives when no answer comes."""
         if self.transport is None:
-            raise TimeoutError("an injected timeout")
+            raise self._silence("An injected timeout.")
         if name == "run":
             return [Result(None)] * len(arguments[0])
         raise TryLater("An injected outage.")
