@@ -209,7 +209,8 @@ class Job:
         patience = waiting.deadline_in(self._engine.backend.pace.absence)
         while self._entry.native_id is not None and (self._entry.token or not self._entry.group):
             with self._engine.calling():
-                data = self._engine.backend.call("read_output", self._entry.ref(), stream, offset)
+                job = self._entry.ref()._replace(following=self._entry.following())
+                data = self._engine.backend.call("read_output", job, stream, offset)
             if data == b"":
                 return
             if data is not None:

@@ -1,6 +1,6 @@
 """What the runtime knows of each job and of each submission. There can be 100,000, so they are small."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from anyjob._model.description import JobDescription
@@ -98,6 +98,13 @@ class Entry:
         assert self.native_id is not None
         request = self.request() if self.token else None
         return JobRef(self.native_id, self.handle, request, self.track.info)
+
+    def following(self) -> Iterator[JobRef]:
+        """Those of the next thousand indices that were sent and have ended."""
+        for index in range(self.index + 1, self.index + 1001) if self.group and self.group.bulk else ():
+            entry = self.group and self.group.entries.get(index)
+            if entry and entry.final and entry.token and entry.native_id is not None:
+                yield entry.ref()
 
 
 def client_of(name: str) -> str:

@@ -28,7 +28,7 @@ from anyjob.adaptor._messages import (
     Submission,
     Unreachable,
 )
-from anyjob.adaptor._option import local_path
+from anyjob.adaptor._option import local_path, yes_or_no
 from anyjob.adaptor._protocols import (
     Alters,
     Cleans,
@@ -108,4 +108,5 @@ __all__ = [
     "parse_size",
     "parse_toml",
     "suggest",
+    "yes_or_no",
 ]

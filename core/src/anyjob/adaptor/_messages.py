@@ -1,6 +1,6 @@
 """What passes between the core and an adaptor: one question and one answer for each job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -71,6 +71,8 @@ class JobRef(NamedTuple):
     """None for a job that is known only by its id, having been submitted some other way."""
     info: JobInfo = JobInfo()
     """Its last status."""
+    following: "Iterable[JobRef]" = ()
+    """Only for `read_output`: the next tasks of its submission that have ended. They are often read next."""
 
 
 class Observed(NamedTuple):

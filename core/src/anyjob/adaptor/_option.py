@@ -4,12 +4,20 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from anyjob._model.errors import BadParameter
 from anyjob._model.values import word
 
 
 def local_path(given: object) -> str:
     """For an `Option` that names a file on the client. It stays right for a process in another directory."""
     return os.path.abspath(os.path.expanduser(word(given)))
+
+
+def yes_or_no(given: object) -> bool:
+    """For an `Option` that is a switch. On the command line it comes as text."""
+    if (text := str(given).lower()) not in ("true", "yes", "false", "no"):
+        raise BadParameter(f"expected yes or no, not {given!r}.")
+    return text in ("true", "yes")
 
 
 class Option(NamedTuple):

@@ -1,5 +1,6 @@
 """How commands and files reach the target machine."""
 
+import binascii
 import os
 import posixpath
 from abc import ABC, abstractmethod
@@ -92,6 +93,13 @@ class Transport(ABC):
     @abstractmethod
     def environment(self) -> Mapping[str, str]:
         """The variables that commands start with."""
+
+    def feed(self, commands: Sequence[Command]) -> list[Result]:
+        """Like `run`, but `stdin` may hold any bytes. A command must check that it has got them all."""
+        decoding = ["sh", "-c", 'base64 -d | "$@"', "sh"]
+        return self.run(
+            [c._replace(argv=[*decoding, *c.argv], stdin=binascii.b2a_base64(c.stdin), inline=True) for c in commands]
+        )
 
     def read(self, paths: Sequence[str], offset: int = 0, limit: int = 1 << 22) -> list[bytes | None]:
         """Up to `limit` bytes of each file, or None where there is no such file."""

@@ -18,6 +18,8 @@ class LocalTransport(Transport):
     def run(self, commands: Sequence[Command]) -> list[Result]:
         return [_run(command) for command in commands]
 
+    feed = run
+
     def environment(self) -> Mapping[str, str]:
         return os.environ
 

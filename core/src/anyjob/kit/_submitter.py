@@ -76,8 +76,9 @@ class Submitter:
         return self._packs(requests, directory)
 
     def _packs(self, requests: Sequence[Request], directory: str) -> list[Pack]:
-        packed = len(requests) > 1 and self._scheduler.may_pack(requests[0].template)
-        packs = plan(requests, directory, self.array_size if packed else 1, self._scheduler.array_shape)
+        packs: list[Pack] = []
+        for pack in plan(requests, directory, self.array_size if len(requests) > 1 else 1, self._scheduler.array_shape):
+            packs += plan(pack.requests, directory, 1) if pack.slots and not self._scheduler.may_pack(pack) else [pack]
         return [pack._replace(after=self._predecessors(pack.requests[0].after)) for pack in packs]
 
     def _predecessors(self, after: After) -> list[str]:
