@@ -57,7 +57,6 @@ if TYPE_CHECKING:
     from anyjob.kit._times import moment as moment
     from anyjob.kit._times import seconds as seconds
     from anyjob.kit._times import stamp as stamp
-    from anyjob.kit._transfer import download as download
     from anyjob.kit._transfer import whole_file as whole_file
 
 _NAMES = {
@@ -80,7 +79,7 @@ _NAMES = {
     "_script": "Variables exports is_special quote sandbox_script setup_script",
     "_spool": "SpoolAdaptor Tail",
     "_times": "clock duration minutes moment seconds stamp",
-    "_transfer": "download whole_file",
+    "_transfer": "whole_file",
 }
 
 if not TYPE_CHECKING:
