@@ -16,7 +16,7 @@ JOBS = st.builds(
     st.sampled_from(["/bin/x", "./a b", "bin/x", "on-the-path", "/usr/bin/env"]),
     arguments=st.lists(TEXT, max_size=4),
     environment=st.dictionaries(st.sampled_from(["A", "b_1"]), TEXT),
-    **dict.fromkeys(["input", "output", "error"], st.none() | NAME),
+    **dict.fromkeys(["input", "output", "error"], st.none() | st.sampled_from(["a", "it's é"])),
     **dict.fromkeys(["name", "queue"], st.none() | TEXT.filter(bool)),
     stage_in=SANDBOX,
     stage_out=SANDBOX,
@@ -54,6 +54,21 @@ def test_a_job_is_written_as_the_guide_asks():
     ]
 
 
+@pytest.mark.parametrize(
+    ("executable", "lines"),
+    [
+        ("./staged", ['Executable = "staged"', 'Prologue = "staged"']),
+        ("./other", ['Executable = "/usr/bin/env"', 'Arguments = "-- ./other"']),
+        ("bin/x", ['Executable = "/usr/bin/env"', 'Arguments = "-- bin/x"']),
+    ],
+)
+def test_no_program_is_a_relative_path_which_cream_refuses(executable, lines):
+    job = JobDescription(executable, stage_in=["staged"], setup=["chmod u+x ./staged", ">&2 ./staged"])
+    text = JDL().write(job)
+    assert [line for line in lines if f"  {line};" not in text] == []
+    assert read(text) == job
+
+
 @given(JOBS)
 def test_a_job_comes_back_as_it_was(job):
     assert read(JDL().write(job)) == job
@@ -85,6 +100,10 @@ def test_a_native_attribute_replaces_or_drops_ours():
         {"arguments": ["`id`"]},
         {"environment": {"A": "two\nlines"}},
         {"output": "$HOME/out"},
+        {"output": "/tmp/out"},
+        {"error": "err[1]"},
+        {"input": "sub/in"},
+        {"setup": [">&2 sub/prologue"]},
         {"setup": ["module load x"]},
         {"stage_in": [("a", "sub/a")]},
         {"stage_in": ["a/x", "b/x"]},

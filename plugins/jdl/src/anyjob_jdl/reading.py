@@ -12,7 +12,7 @@ from anyjob_jdl.attributes import Attributes
 
 STREAMS = {"StdInput": "input", "StdOutput": "output", "StdError": "error"}
 FINDER = ("/usr/bin/env", "--")
-"""JDL looks for a bare name in the sandbox, so this goes in front of a program that is on the PATH."""
+"""JDL names a file of the sandbox, so this goes in front of any other program but an absolute path."""
 _BACKQUOTE = "JDL does not allow backquotes"
 
 
@@ -114,7 +114,7 @@ def _command(job: Attributes, staged: sandboxes.Names) -> None:
     program, text = _program(job, "Executable", "executable", staged), _arguments(job, "Arguments", "arguments")
     arguments = words.split(text)
     if arguments is not None and "$" not in program:
-        if (program, *arguments[:1]) == FINDER and re.fullmatch("[^/=]+", "".join(arguments[1:2])):
+        if (program, *arguments[:1]) == FINDER and re.fullmatch("[^/=][^=]*", "".join(arguments[1:2])):
             _, program, *arguments = arguments
         job.fields |= {"executable": program, "arguments": arguments}
     elif program:

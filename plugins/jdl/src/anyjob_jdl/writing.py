@@ -19,6 +19,7 @@ _Setting = tuple[str, str, str | int | Sequence[str] | None]
 """The field, the attribute and its value."""
 # The server pastes strings into its job wrapper without undoing ClassAd's escapes.
 _uncarried = re.compile("[`\x00-\x1f\x7f\ud800-\udfff]").search
+_has_wildcard = re.compile(r"[][*?]").search
 _PROLOGUE = re.compile(r"(chmod u\+x (\S+)\n(?=>&2 \2( |$)))?>&2 (?P<program>[\w./+-]+)( (?P<arguments>.*))?")
 
 
@@ -54,16 +55,26 @@ def _native(name: str, value: str | bool) -> str:
 
 
 def _path(field: str, path: str | None) -> str | None:
-    if path and (re.search(r'[$"\\]', path) or path != path.strip()):
-        raise BadParameter(f'{field}: a path in JDL cannot have $, " or \\ in it, or a space at either end.')
+    if path and (re.search(r'[$"\\]', path) or _has_wildcard(path) or path != path.strip()):
+        raise BadParameter(
+            f'{field}: a path in JDL cannot have $, ", \\ or a wildcard in it, or a space at either end.'
+        )
     return path
 
 
+def _program(job: JobDescription, path: str) -> str | None:
+    """CREAM starts only an absolute path, or a file of the input sandbox by its bare name."""
+    staged = {f"./{name}": name for _, name in job.stage_in}
+    return None if _has_wildcard(path) else path if path.startswith("/") else staged.get(path)
+
+
 def _command(job: JobDescription) -> Iterator[_Setting]:
-    finder = [] if "/" in job.executable else list(FINDER)
-    command = [*finder, job.executable, *job.arguments]
-    if finder and "=" in job.executable:
-        raise BadParameter("executable: JDL cannot look up a name with = in it. Give its path.")
+    if program := _program(job, job.executable):
+        command = [program, *job.arguments]
+    elif "=" in job.executable or job.executable.startswith("/"):
+        raise BadParameter("executable: JDL cannot start a program with =, *, ? or a bracket in this path. Rename it.")
+    else:
+        command = [*FINDER, job.executable, *job.arguments]
     yield "category", "Type", "Job"
     yield "category", "JobType", "MPICH" if job.category == "mpi" else "Normal"
     yield "name", "JobName", job.name
@@ -77,9 +88,10 @@ def _variables_and_prologue(job: JobDescription) -> Iterator[_Setting]:
     exports = list(takewhile(partial(_is_export, job.environment), job.setup))
     yield "environment", "Environment", items + [line.removeprefix("export ") for line in exports]
     if rest := "\n".join(job.setup[len(exports) :]):
-        if not (prologue := _PROLOGUE.fullmatch(rest)):
+        prologue = _PROLOGUE.fullmatch(rest)
+        if not (prologue and (program := _program(job, prologue["program"]))):
             raise BadParameter("setup: JDL has no place for shell code. Move it into a script, and run that.")
-        yield "setup", "Prologue", prologue["program"]
+        yield "setup", "Prologue", program
         yield "setup", "PrologueArguments", prologue["arguments"]
 
 
@@ -89,8 +101,13 @@ def _is_export(taken: Mapping[str, str], line: str) -> bool:
 
 
 def _files(job: JobDescription) -> Iterator[_Setting]:
+    if job.input and job.input.find("/") > 0:
+        raise BadParameter("input: JDL takes a bare name or an absolute path.")
     for name, field in STREAMS.items():
-        yield field, name, _path(field, getattr(job, field))
+        path = _path(field, getattr(job, field))
+        if path and path.startswith("/") and field != "input":
+            raise BadParameter(f"{field}: JDL takes only a path inside the job's directory.")
+        yield field, name, path
     yield from sandboxes.written(job.stage_in, job.stage_out)
 
 
