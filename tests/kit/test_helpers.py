@@ -19,12 +19,6 @@ def test_a_pack_is_named_after_its_program_if_it_has_only_one():
     assert (alike.program, mixed.program) == ("sim", "")
 
 
-@pytest.mark.parametrize(("rerunnable", "packs"), [(None, 1), (True, 1), (False, 2)])
-def test_a_job_that_must_not_be_rerun_is_no_task_where_tasks_are(rerunnable, packs):
-    batch = requests(*[JobDescription("a", rerunnable=rerunnable)] * 2)
-    assert len(list(plan(batch, "/", ArrayShape(9, reruns=True)))) == packs
-
-
 def test_tasks_are_gathered_by_array():
     assert by_array(["7.2", "8", "7.0"], lambda job: job.partition(".")[::2]) == {"7": [2, 0], "8": []}
 

@@ -33,12 +33,6 @@ class ArrayShape(NamedTuple):
     spans: int = 200
     """The most separate ranges of indices in one array. With 0, tasks are always numbered from `first`."""
     mixed: bool = True
-    """Jobs with different descriptions may share an array, as every control works on a task."""
-    reruns: bool = False
-    """Tasks are always rerunnable, so jobs that must not be go out singly."""
-
-    def takes(self, description: JobDescription) -> bool:
-        return not (self.reruns and description.rerunnable is False)
 
 
 _ANY = ArrayShape()
@@ -113,10 +107,9 @@ def plan(
     """A job's pack depends on that job alone, so `find` gets the same packs from part of a batch."""
     groups: dict[object, Sequence[Request]] = {}
     shape = old._replace(size=shape) if isinstance(shape, int) else shape
-    first = requests[0]
-    if shape.size - shape.first < 2 or not shape.takes(first.template) or not (shape.mixed or first.submission.uniform):
+    if shape.size - shape.first < 2 or not (shape.mixed or requests[0].submission.uniform):
         groups = {request.token: [request] for request in requests}
-    elif first.submission.uniform:
+    elif requests[0].submission.uniform:
         groups = {None: requests}
     else:
         for request in requests:

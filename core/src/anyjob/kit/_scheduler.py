@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
-from anyjob._model.description import JobDescription
 from anyjob._model.errors import Error, SubmissionInDoubt, TryLater
 from anyjob._model.states import Cause
 from anyjob.adaptor import JobRef, Observed, Refusals, Request, Result
@@ -77,8 +76,7 @@ class Scheduler(CommandAdaptor):
         """Native indices must be below this; 1 if jobs are not to be packed. Asked once."""
         return 1
 
-    def may_pack(self, description: JobDescription) -> bool:
-        """False if jobs like this cannot be tasks of a native array. Asked of the first in each call."""
+    def may_pack(self, pack: Pack) -> bool:
         return True
 
     @cached_property
@@ -94,8 +92,10 @@ class Scheduler(CommandAdaptor):
         return array_id, slot
 
     def packs(self, requests: Sequence[Request], directory: str) -> Iterator[Pack]:
-        packed = len(requests) > 1 and self.may_pack(requests[0].template)
-        return plan(requests, directory, self.native_arrays if packed else ArrayShape())
+        """Which jobs go out together. A job's pack must not depend on the others, as `find` gets only some."""
+        for pack in plan(requests, directory, self.native_arrays if len(requests) > 1 else ArrayShape()):
+            singly = pack.slots and not self.may_pack(pack)
+            yield from plan(pack.requests, directory, ArrayShape()) if singly else [pack]
 
     def no_id(self, result: Result, unsent: str = "(?!)") -> Error:
         """For `parse_submit` to raise. An outage leaves the job in doubt, unless its words match `unsent`."""
