@@ -23,7 +23,7 @@ def test_a_job_goes_out_as_described_and_its_log_comes_back(connect, moto):
     description = JobDescription(
         "sim", arguments=["$(HOME)"], name="a-1", queue="other", wall_time="30h", threads_per_process=4
     )
-    job = connect(job_definition="small").submit(description.replace(memory_per_node="24GB"))
+    job = connect(job_definition="small", absence_grace="1s").submit(description.replace(memory_per_node="24GB"))
     job.check()
     (sent,) = moto.describe_jobs(jobs=submitted(moto, "other"))["jobs"]
     assert (sent["jobId"], sent["jobName"], sent["container"]["command"]) == (job.native_id, "a-1", ["sim", "$(HOME)"])
@@ -35,7 +35,7 @@ def test_a_job_goes_out_as_described_and_its_log_comes_back(connect, moto):
     logs.create_log_stream(**stream)
     logs.put_log_events(**stream, logEvents=[{"timestamp": sent["createdAt"], "message": text} for text in ("a", "é")])
     assert (job.stdout(), job.stderr(), job.stdout()) == ("a\né\n", "", "a\né\n")
-    assert connect(job_definition="small").get_job(job.id).stdout() == "a\né\n"
+    assert connect(job_definition="small", absence_grace="1s").get_job(job.id).stdout() == "a\né\n"
 
 
 def test_a_failure_without_a_reason_is_undetermined(connect, monkeypatch):

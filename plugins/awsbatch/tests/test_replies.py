@@ -1,5 +1,7 @@
 """What moto cannot play, from stubs. The replies are written from AWS's model and documents, not recorded."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 import anyjob
@@ -49,6 +51,8 @@ def info_of(http, *records):
         ("FAILED", reason(EXITED, 127, "CannotStartContainerError: no such file"), Cause.START_FAILURE, None),
         ("FAILED", reason(OURS, 143), Cause.CANCELED_BY_USER, 143),
         ("SUCCEEDED", reason(OURS, 0), Cause.CANCELED_BY_USER, 0),
+        ("SUCCEEDED", reason("From the console", 0, isTerminated=True), Cause.CANCELED_BY_USER, 0),
+        ("SUCCEEDED", reason(EXITED, 0, isTerminated=True), State.DONE, 0),
         ("PENDING", {"isCancelled": True}, Cause.CANCELED_BY_USER, None),
         ("FAILED", reason("From the console", 137, isTerminated=True), Cause.CANCELED_BY_USER, 137),
         ("FAILED", reason("Canceled by JobStateTimeLimit action", isCancelled=True), Cause.CANCELED_BY_SYSTEM, None),
@@ -151,6 +155,22 @@ def test_a_log_is_read_past_empty_pages_and_never_twice(adaptor, stub):
     assert [adaptor.read_output(job, "stdout", offset) for offset in (0, 4, 8)] == [b"one\n", b"two\n", b""]
     page(None, "1", "one"), page("1", "3", "two")
     assert adaptor.read_output(job, "stdout", 5) == b"wo\n"
+
+
+def test_a_log_is_read_on_after_its_token_has_expired(adaptor, stub):
+    stub("get_log_events", {"events": [{"message": "one"}], "nextForwardToken": "1"})
+    stub("get_log_events", (400, "InvalidParameterException"))
+    stub("get_log_events", {"events": [{"message": "one"}, {"message": "two"}], "nextForwardToken": "2"})
+    assert [adaptor.read_output(logged(), "stdout", offset) for offset in (0, 4)] == [b"one\n", b"two\n"]
+
+
+def test_the_last_lines_of_a_log_are_waited_for(adaptor, stub):
+    def read(since_the_end):
+        info = JobInfo(native={"log_stream": "s"}, finished=datetime.now(UTC) - since_the_end)
+        return adaptor.read_output(JobRef("j", info=info), "stdout", 0)
+
+    stub("get_log_events", {"events": [{"message": "last"}], "nextForwardToken": "1"})
+    assert [read(timedelta(seconds=-3)), read(timedelta(minutes=1))] == [None, b"last\n"]
 
 
 def test_a_log_that_cannot_be_read_is_not_called_empty(adaptor, stub):

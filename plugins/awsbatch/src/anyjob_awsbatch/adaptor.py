@@ -1,4 +1,4 @@
-"""Makes the calls to AWS Batch and CloudWatch Logs."""
+"""awsbatch://REGION/QUEUE."""
 
 import json
 import re
@@ -21,16 +21,16 @@ from anyjob.adaptor import (
     Pace,
     ReadsOutput,
     Refusals,
-    Rejected,
     Renders,
     Report,
     Request,
     Stream,
 )
-from anyjob.kit import batches, expand_ranges
+from anyjob.kit import batches, expand_ranges, in_turn, unaccepted
 from anyjob_awsbatch.api import Api
 from anyjob_awsbatch.canceling import terminate
 from anyjob_awsbatch.catalog import Catalog
+from anyjob_awsbatch.logs import Logs
 from anyjob_awsbatch.reports import observed, unspawned
 from anyjob_awsbatch.submitting import LARGEST_ARRAY, call_of, job_name, packs, submission
 
@@ -63,7 +63,7 @@ class AwsBatchAdaptor(Adaptor, Finds, ReadsOutput, Renders):
             raise anyjob.BadParameter("A job definition names its own image. Give job_definition or image, not both.")
         self._api = Api(region, context.options["aws_profile"])
         self._catalog = Catalog(self._api, context.options["image"])
-        self._bookmarks: dict[str, tuple[int, dict[str, str]]] = {}
+        self._logs = Logs(self._api.call, context.pace.absence)
 
     def open(self) -> None:
         self._api.close()
@@ -86,23 +86,15 @@ class AwsBatchAdaptor(Adaptor, Finds, ReadsOutput, Renders):
         return json.dumps(parameters, indent=2, ensure_ascii=False) + "\n"
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
+        calls = list(packs(requests))
+        replies = in_turn(calls, self._send)
+        if isinstance(replies[0], anyjob.AuthenticationFailed):
+            raise replies[0]  # So that `open` reads the credentials again.
         answers: dict[str, Answer] = {}
-        unsent: Answer = Rejected(anyjob.TryLater("AWS Batch did not answer an earlier submit."))
-        for pack in packs(requests):
+        for pack, reply in zip(calls, replies, strict=True):
             tokens = [request.token for request in pack]
-            try:
-                answers |= _accepted(tokens, self._send(submission(pack)))
-            except anyjob.SubmissionInDoubt as error:
-                answers |= dict.fromkeys(tokens, InDoubt(str(error)))
-                break
-            except (anyjob.TryLater, anyjob.AuthenticationFailed) as error:
-                if not answers:
-                    raise
-                unsent = Rejected(anyjob.TryLater(str(error)))  # Raising would deny the jobs that were sent.
-                break
-            except anyjob.Error as error:
-                answers |= dict.fromkeys(tokens, Rejected(error))
-        return [answers.get(request.token, unsent) for request in requests]
+            answers |= _accepted(tokens, reply) if isinstance(reply, str) else dict.fromkeys(tokens, unaccepted(reply))
+        return [answers[request.token] for request in requests]
 
     def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
         found: dict[str, Answer] = {}
@@ -141,37 +133,15 @@ class AwsBatchAdaptor(Adaptor, Finds, ReadsOutput, Renders):
         refusals |= terminate(self.call, [job_id for job_id in dict.fromkeys(ids) if job_id not in refusals])
         return [refusals.get(job_id) for job_id in ids]
 
-    def read_output(self, job: JobRef, stream: Stream, offset: int) -> bytes:
-        native = job.info.native
-        if (driver := native.get("log_driver", "awslogs")) != "awslogs":
-            raise anyjob.NotSupported(f"The job's definition sends its output to {driver}, not CloudWatch. Look there.")
-        if stream == "stderr" or "log_stream" not in native:  # Both streams go into one log.
-            return b""
-        name, group = native["log_stream"], native.get("log_group", "/aws/batch/job")
-        # A log is read by pages and not by offsets, so each reading goes on from the last if it can.
-        position, page = self._bookmarks.get(name, (0, {}))
-        if not 0 < position <= offset:
-            position, page = 0, {}
-        while True:
-            try:
-                reply = self.call("get_log_events", logGroupName=group, logStreamName=name, startFromHead=True, **page)
-            except anyjob.DoesNotExist:
-                if "exit_code" not in native:  # The container has not started, or never did.
-                    return b""
-                raise anyjob.DoesNotExist(f"CloudWatch has no log {name} in {group}. It may have expired.") from None
-            data = "".join(f"{event['message']}\n" for event in reply["events"]).encode(errors="replace")
-            wanted, following = data[offset - position :], {"nextToken": reply["nextForwardToken"]}
-            position += len(data)
-            self._bookmarks[name] = position, following
-            if wanted or following == page:  # An empty page is not the end; the same token again is.
-                return wanted
-            page = following
+    def read_output(self, job: JobRef, stream: Stream, offset: int) -> bytes | None:
+        return self._logs.read(job.info, offset) if stream == "stdout" else b""  # Both streams go into one log.
 
     def call(self, operation: str, **parameters: Any) -> Any:
         """Every reply about a job comes through here, which lets the conformance suite inject faults."""
         return self._api.call(operation, **parameters)
 
-    def _send(self, parameters: dict[str, Any]) -> str:
+    def _send(self, pack: Sequence[Request]) -> str:
+        parameters = submission(pack)
         parameters["jobQueue"] = self._catalog.queue(parameters.get("jobQueue", self._queue))
         parameters["jobDefinition"] = self._catalog.definition(parameters.get("jobDefinition", self._definition))
         return str(self.call("submit_job", **parameters)["jobId"])

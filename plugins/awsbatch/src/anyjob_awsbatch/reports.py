@@ -1,10 +1,11 @@
 """From DescribeJobs' record of a job to an observation."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from anyjob import JobInfo
 from anyjob.adaptor import Observed
+from anyjob.kit import moment
 
 
 def observed(job: dict[str, Any], last: JobInfo) -> Observed:
@@ -33,8 +34,8 @@ def observed(job: dict[str, Any], last: JobInfo) -> Observed:
         wall_time=timedelta(seconds=limit) if limit else None,
         # An attempt that is canceled as it waits is never listed, and a falling count would mean stale news.
         attempts=max(over, last.attempts) if job["status"] in ("SUCCEEDED", "FAILED") else over + 1,
-        started=_time(job.get("startedAt")),
-        finished=_time(job.get("stoppedAt")),
+        started=moment(job.get("startedAt", 0) / 1000),
+        finished=moment(job.get("stoppedAt", 0) / 1000),
     )
 
 
@@ -45,7 +46,3 @@ def unspawned(parent: dict[str, Any], slot: str, last: JobInfo) -> Observed | No
     if not slot.isdecimal() or max(int(slot), spawned) >= size or parent["status"] == "SUCCEEDED":
         return None
     return observed(parent, last)
-
-
-def _time(milliseconds: int | None) -> datetime | None:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
