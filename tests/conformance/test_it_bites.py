@@ -54,6 +54,14 @@ def test_conform_reports_clause_by_clause():
     assert not list(Path().glob("anyjob-conform-*"))
 
 
+@pytest.mark.usefixtures("installed")
+def test_a_target_that_runs_no_program_gets_only_the_tests_that_need_none():
+    program = RUN.replace("patience=15", "runs_programs=False")
+    checks = json.loads(python(program, "ignoressetup", "G3", check=True).stdout)
+    assert [name for name, _, outcome, _ in checks if outcome != "skipped"] == ["the same key gives the same job"]
+    assert {detail for *_, detail in checks} == {"", "ignoressetup:// runs no program"}
+
+
 def cited(*folders):
     text = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
     return {

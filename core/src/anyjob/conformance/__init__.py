@@ -9,27 +9,31 @@ Adopt them, and all later ones, in a pytest file:
         return Target("acme://localhost")
 """
 
+# ruff: noqa: E402
 import pkgutil
 
 import pytest
 
+# This must come before their import, or a failed assertion would not show its values.
 pytest.register_assert_rewrite(*(f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)))
 
-from anyjob.conformance._bulk import TestBulkWork  # noqa: E402
-from anyjob.conformance._control import TestControl  # noqa: E402
-from anyjob.conformance._dependencies import TestDependencies  # noqa: E402
-from anyjob.conformance._faults import TestFaults  # noqa: E402
-from anyjob.conformance._guest import TestLivingInAProgram  # noqa: E402
-from anyjob.conformance._harness import Target, clause, setting, site  # noqa: E402
-from anyjob.conformance._keys import TestKeys  # noqa: E402
-from anyjob.conformance._launch import TestLaunch  # noqa: E402
-from anyjob.conformance._reattach import TestReattaching  # noqa: E402
-from anyjob.conformance._recorded import TestRecorded  # noqa: E402
-from anyjob.conformance._report import Check, conform  # noqa: E402
-from anyjob.conformance._resources import TestResources  # noqa: E402
-from anyjob.conformance._staging import TestStaging  # noqa: E402
-from anyjob.conformance._table import TestTable  # noqa: E402
-from anyjob.conformance._verdicts import TestVerdicts  # noqa: E402
+from anyjob.conformance._bulk import TestBulkWork
+from anyjob.conformance._control import TestControl
+from anyjob.conformance._dependencies import TestDependencies
+from anyjob.conformance._faults import TestFaults
+from anyjob.conformance._guest import TestLivingInAProgram
+from anyjob.conformance._keys import TestKeys
+from anyjob.conformance._launch import TestLaunch
+from anyjob.conformance._marks import clause
+from anyjob.conformance._reattach import TestReattaching
+from anyjob.conformance._recorded import TestRecorded
+from anyjob.conformance._report import Check, conform
+from anyjob.conformance._resources import TestResources
+from anyjob.conformance._site import site
+from anyjob.conformance._staging import TestStaging
+from anyjob.conformance._table import TestTable
+from anyjob.conformance._target import Target, setting
+from anyjob.conformance._verdicts import TestVerdicts
 
 __all__ = [
     "Check",

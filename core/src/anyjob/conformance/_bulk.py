@@ -6,7 +6,8 @@ import pytest
 
 import anyjob
 from anyjob import INDEX, Capability, Phase, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 # Prints "+" as it starts and "-" as it ends, into a file that all the jobs share.
 TALLY = 'echo + >>"$1/tally"; sleep 0.5; echo - >>"$1/tally"'

@@ -8,7 +8,8 @@ import pytest
 
 import anyjob
 from anyjob import Capability, Cause, Phase, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 # A child, a grandchild with no parent, and one that ignores SIGTERM: each adds to a file while it lives.
 _FAMILY = """
@@ -125,7 +126,7 @@ class TestControl:
         job.requeue()
         assert job.wait(3 * site.target.patience)
         assert (job.id, job.exit_code, job.info.attempts) == (job_id, 7, 2)
-        assert Capability.OUTPUT not in site.service.capabilities or job.stdout() == "again\n"
+        assert not site.reads_output or job.stdout() == "again\n"
 
     @clause("A3")
     def test_what_the_site_forbids_is_denied(self, site: Site) -> None:

@@ -3,7 +3,8 @@
 import pytest
 
 from anyjob import Cause, Phase, State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._marks import clause
+from anyjob.conformance._site import Site
 
 _NOTE = 'echo "$2" >>"$1/order"'
 
@@ -36,7 +37,10 @@ class TestDependencies:
             site.ended(first)
         second = site.service.submit(site.shell(_NOTE, site.scratch, "ran", after=[first]))
         third = site.service.submit(site.shell(_NOTE, site.scratch, "ran", after=[second]))
-        first.cancel() if end == "is canceled" else site.open_gate()
+        if end == "is canceled":
+            first.cancel()
+        else:
+            site.open_gate()
         for job in second, third:
             assert (site.ended(job).state, job.info.cause, job.exit_code) == (State.FAILED, Cause.DEPENDENCY, None)
         assert site.output('ls "$1"', site.scratch).split() in ([], ["gate"])

@@ -9,14 +9,10 @@ import pytest
 
 import anyjob
 from anyjob import State
-from anyjob.adaptor import Absent, JobRef
-from anyjob.conformance._harness import Site, clause
-
-
-def never_submitted(job: JobRef, native_id: str) -> JobRef:
-    """Like this job, and unknown to the back end."""
-    assert job.request
-    return job._replace(native_id=native_id, request=job.request._replace(token=f"{job.request.client}-999999"))
+from anyjob.adaptor import Absent
+from anyjob.conformance._marks import clause
+from anyjob.conformance._site import Site
+from anyjob.conformance._wire import never_submitted
 
 
 class TestFaults:
@@ -24,11 +20,9 @@ class TestFaults:
     @pytest.mark.parametrize("fault", ["outage", "garbage"])
     def test_a_failed_query_ends_no_job(self, site: Site, fault: str) -> None:
         running = site.executing()
-        with anyjob.Service(
-            site.target.url, **{**site.target.options, "absence_grace": "1s", "poll_interval": "1s"}
-        ) as watcher:
+        with site.another_service(absence_grace="1s", poll_interval="1s") as watcher:
             job, wire = watcher.get_job(running.id or ""), site.wire(watcher)
-            with wire.tapped(wire.garbage if fault == "garbage" else lambda name, _, given: wire.silence(name, given)):
+            with wire.tapped(wire.garbage if fault == "garbage" else wire.silence):
                 assert job.wait(6) is False, f"expected a job that is stale at worst, got {job}"
             running.cancel()
             assert site.ended(job).state is State.CANCELED
@@ -41,9 +35,9 @@ class TestFaults:
 
         def lose(name: str, call: Callable[[], Any], arguments: tuple[Any, ...]) -> Any:
             reply = call()
-            return wire.silence(name, arguments) if next(calls) == lost else reply
+            return wire.silence(name, call, arguments) if next(calls) == lost else reply
 
-        with anyjob.Service(site.target.url, **site.target.options) as service:
+        with site.another_service() as service:
             with suppress(anyjob.SubmissionInDoubt), (wire := site.wire(service)).tapped(lose):
                 job = service.submit(description)
             assert job is None or site.ended(job).state is State.DONE
@@ -53,15 +47,12 @@ class TestFaults:
     @clause("A8", "S5", "S10")
     def test_a_vanished_job_is_absent_and_harms_no_other(self, site: Site) -> None:
         live = site.executing()._entry.ref()
-        with site.service._engine.calling():
-            reports = site.service._engine.backend.call_each(
-                "status", [never_submitted(live, site.target.adaptor.unused_id), live]
-            )
-        assert isinstance(reports[0], Absent), (
-            f"expected Absent for a job that the back end does not know, got {reports[0]}"
-        )
-        assert reports[0].outcome is None or reports[0].outcome.cause is not None
-        assert not isinstance(reports[1], Absent)
+        vanished, engine = never_submitted(live, site.target.adaptor.unused_id), site.service._engine
+        with engine.calling():
+            gone, other = engine.backend.call_each("status", [vanished, live])
+        assert isinstance(gone, Absent), f"expected Absent for a job that the back end does not know, got {gone}"
+        assert gone.outcome is None or gone.outcome.cause is not None
+        assert not isinstance(other, Absent)
 
     @clause("G6", "S5")
     def test_a_result_waits_for_a_client_that_is_away(self, site: Site) -> None:

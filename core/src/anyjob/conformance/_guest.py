@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from anyjob import State
-from anyjob.conformance._harness import Site, clause
+from anyjob.conformance._marks import clause
+from anyjob.conformance._site import Site
 
 _FORK = """
 import os

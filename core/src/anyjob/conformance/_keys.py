@@ -6,7 +6,8 @@ import pytest
 
 import anyjob
 from anyjob import Capability, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 _SUBMIT = """
 task = describe("/bin/sh", "-c", 'echo $ANYJOB_INDEX >>"$1/tally"', "sh", sys.argv[1])

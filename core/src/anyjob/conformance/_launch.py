@@ -7,7 +7,8 @@ import pytest
 
 import anyjob
 from anyjob import Capability, Cause, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 AWKWARD = [
     "",
@@ -84,12 +85,12 @@ class TestLaunch:
     @needs_no_program
     def test_a_name_adds_no_directive(self, site: Site) -> None:
         try:
-            assert site.run(site.shell("true", name=AWKWARD_NAME)).state is State.DONE
+            job = site.run(site.shell("true", name=AWKWARD_NAME))
         except anyjob.BadParameter as error:
-            refusal = str(error)
+            if "name" not in str(error):
+                raise
         else:
-            return
-        assert "name" in refusal
+            assert job.state is State.DONE
 
     @clause("D3")
     def test_a_bare_executable_is_found_on_the_path(self, site: Site) -> None:
@@ -127,14 +128,12 @@ class TestLaunch:
         assert site.output("echo 1; echo 2 >&2; echo 3", output=path, error=path) == "1\n2\n3\n"
 
     @clause("D2", "D6")
-    @pytest.mark.parametrize("setup", [(), ("true",)])
-    def test_variables_that_mean_something_to_a_wrapper_arrive_too(self, site: Site, setup: tuple[str, ...]) -> None:
+    @pytest.mark.parametrize("more", [{}, {"setup": ["true"]}], ids=["alone", "after setup"])
+    def test_variables_that_mean_something_to_a_wrapper_arrive_too(self, site: Site, more: dict[str, Any]) -> None:
         site.needs(Capability.OUTPUT)
         variables = {"UID": "7", "OPTIND": "a[$(exit)]", "SECONDS": "1h", "IFS": "5", "PERL5OPT": "-Mno::such"}
-        fields: dict[str, Any] = {"arguments": list(variables), "environment": variables} | (
-            {"setup": setup} if setup else {}
-        )
-        assert site.run(site.describe("printenv", **fields)).stdout().splitlines() == list(variables.values())
+        job = site.run(site.describe("printenv", arguments=list(variables), environment=variables, **more))
+        assert job.stdout().splitlines() == list(variables.values())
 
     @clause("D6")
     def test_variables_are_on_no_command_line(self, site: Site) -> None:
@@ -152,7 +151,7 @@ class TestLaunch:
     def test_a_failing_setup_line_is_a_start_failure(self, site: Site, line: str) -> None:
         job = site.run(site.shell("echo ran", setup=["true", line]))
         assert (job.state, job.info.cause, job.exit_code) == (State.FAILED, Cause.START_FAILURE, None)
-        assert Capability.OUTPUT not in site.service.capabilities or "ran" not in job.stdout()
+        assert not site.reads_output or "ran" not in job.stdout()
 
     @clause("D8")
     @pytest.mark.parametrize("field", ["executable", "working_directory", "input", "output"])

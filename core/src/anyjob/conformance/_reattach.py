@@ -3,8 +3,9 @@
 import pytest
 
 import anyjob
-from anyjob import Capability, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob import State
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 
 class TestReattaching:
@@ -18,7 +19,7 @@ class TestReattaching:
         assert (job.id, job.state, job.exit_code) == (job_id, State.FAILED, 5)
         assert job.description
         assert job.description.executable == "/bin/sh"
-        assert Capability.OUTPUT not in site.service.capabilities or job.stdout() == "late\n"
+        assert not site.reads_output or job.stdout() == "late\n"
 
     @clause("A12", "A14")
     def test_another_process_can_cancel(self, site: Site) -> None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import pytest
 
-from anyjob.conformance._harness import Target
+from anyjob.conformance._target import Target
 
 
 class Check(NamedTuple):
     test: str
     clauses: tuple[str, ...]
     outcome: str
-    """"passed", "failed" or "skipped"."""
+    """Passed, failed or skipped, in lower case."""
     detail: str
 
 

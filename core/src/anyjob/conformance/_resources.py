@@ -9,8 +9,9 @@ import pytest
 import anyjob
 from anyjob import NO_LIMIT, Capability, Cause, State
 from anyjob.adaptor import parse_duration
-from anyjob.conformance._harness import Site, clause, needs_no_program
 from anyjob.conformance._launch import SAMPLES
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 
 class TestResources:

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from anyjob import INDEX, Capability, Cause, JobInfo, Phase, State
-from anyjob.conformance._harness import Site, clause
 from anyjob.conformance._launch import AWKWARD_NAME
+from anyjob.conformance._marks import clause
+from anyjob.conformance._site import Site
 
 
 def _contents(directory: Path) -> dict[Path, tuple[bytes | None, int]]:
@@ -88,11 +89,8 @@ class TestStaging:
         site.open_gate()
         job = site.ended(site.service.get_job(job_id))
         job.fetch("elsewhere")
-        assert (job.state, Path("result").read_text(), Path("elsewhere/result").read_text()) == (
-            State.DONE,
-            "1\n",
-            "1\n",
-        )
+        assert job.state is State.DONE
+        assert Path("result").read_text() == Path("elsewhere/result").read_text() == "1\n"
 
     @clause("D17")
     def test_links_are_followed_and_private_files_stay_private(self, site: Site) -> None:

@@ -6,7 +6,8 @@ import pytest
 
 from anyjob import Capability, Phase, State
 from anyjob.adaptor import CONTRACT, Row
-from anyjob.conformance._harness import Target, clause
+from anyjob.conformance._marks import clause
+from anyjob.conformance._target import Target
 
 
 def _covers(earlier: Row, later: Row) -> bool:

@@ -7,7 +7,8 @@ import pytest
 
 import anyjob
 from anyjob import Cause, JobInfo, State
-from anyjob.conformance._harness import Site, clause, needs_no_program
+from anyjob.conformance._marks import clause, needs_no_program
+from anyjob.conformance._site import Site
 
 
 class TestVerdicts:

@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from anyjob import TryLater
-from anyjob.adaptor import Adaptor, Result, Transport
+from anyjob.adaptor import Adaptor, JobRef, Result, Transport
 
 Tap = Callable[[str, Callable[[], Any], tuple[Any, ...]], Any]
 """Gets a method's name, a function that really makes the call, and the call's arguments."""
@@ -46,8 +46,8 @@ class Wire:
         finally:
             self._inside = False
 
-    def silence(self, name: str, arguments: tuple[Any, ...]) -> Any:
-        """What a call gives when no answer comes."""
+    def silence(self, name: str, call: Callable[[], Any], arguments: tuple[Any, ...]) -> Any:
+        """A `Tap` for an outage: the call is not made, and no answer comes."""
         if self.transport is None:
             raise self._silence("An injected timeout.")
         if name == "run":
@@ -55,6 +55,13 @@ class Wire:
         raise TryLater("An injected outage.")
 
     def garbage(self, name: str, call: Callable[[], Any], arguments: tuple[Any, ...]) -> Any:
+        """A `Tap` for a reply that means nothing."""
         if self.transport is None:
             return _JUNK
         return [Result(0, _JUNK.encode())] * len(arguments[0]) if name == "run" else call()
+
+
+def never_submitted(job: JobRef, native_id: str) -> JobRef:
+    """Like this job, and unknown to the back end."""
+    assert job.request
+    return job._replace(native_id=native_id, request=job.request._replace(token=f"{job.request.client}-999999"))

@@ -1,4 +1,4 @@
-"""What the tests share. They see the target only through jobs, so they work on any back end."""
+"""How the tests drive a back end. They see it only through jobs, so they work on any."""
 
 import json
 import os
@@ -6,111 +6,39 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any
 
 import pytest
 
 import anyjob
-from anyjob import Capability, Cause, Job, JobDescription, State
-from anyjob._runtime.plugins import discovery
-from anyjob.adaptor import Adaptor, ServiceURL
+from anyjob import Capability, Cause, Job, JobDescription, Phase, State
+from anyjob.conformance._target import Target, setting
 from anyjob.conformance._wire import Wire
-
-F = TypeVar("F", bound=Callable[..., Any])
-_TEXTS = {"S": "state-model", "D": "job-description", "G": "guarantees", "T": "mapping-table", "A": "adaptor-contract"}
-
-
-@dataclass(frozen=True)
-class Target:
-    """What the fixture `target` returns: the service to test."""
-
-    url: str
-    options: Mapping[str, Any] = field(default_factory=dict)
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    """Description fields that every job needs there, such as a queue."""
-    patience: float = 90
-    """Seconds within which a short job starts and ends."""
-    shortest_limit: str = "1m"
-    """The shortest `wall_time` that the back end enforces."""
-    variable: str | None = None
-    """The live tier runs only if this environment variable is set. See `setting`."""
-    wire: tuple[str, ...] = ()
-    """For an adaptor without a transport: its methods that return the back end's replies, as JSON values."""
-    recording: str | None = None
-    """The file of recorded replies, relative to the test file."""
-    may_reserve: bool = False
-    """The tests may reserve a core for a moment, a month from now."""
-    scratch: str = ""
-    """A directory on the target that all jobs see and that outlasts them, if their working directory is not one."""
-    live_output: bool = True
-    """A job's output can be read while it runs."""
-    forgets: bool = False
-    """The back end forgets a job as it ends."""
-    forbidden: tuple[Capability, ...] = ()
-    """Declared, but the site allows them only to its operators."""
-    lacks: frozenset[Literal["causes", "proof of absence", "machines"]] = frozenset()
-    """What the protocol cannot tell: why a job failed, that a lost submit never arrived, or which machines exist."""
-    runs_programs: bool = True
-    """False for a mock that calls each job done without running it."""
-    silence: type[Exception] = TimeoutError
-    """What the `wire` methods raise when no answer comes."""
-
-    @property
-    def adaptor(self) -> type[Adaptor]:
-        return discovery.adaptor_class(ServiceURL.parse(self.url).scheme)
-
-
-def clause(*names: str) -> Callable[[F], F]:
-    """Names the clauses of spec/ that a test checks."""
-
-    def mark(test: F) -> F:
-        @wraps(test)
-        def citing(*arguments: Any, **fixtures: Any) -> None:
-            __tracebackhide__ = True
-            try:
-                test(*arguments, **fixtures)
-            except (Exception, pytest.fail.Exception) as error:
-                error.add_note(f"Required by {', '.join(f'{name} of spec/{_TEXTS[name[0]]}.md' for name in names)}.")
-                raise
-
-        vars(citing)["clauses"] = names
-        return cast(F, citing)
-
-    return mark
-
-
-def needs_no_program(test: F) -> F:
-    """Marks a test that holds even where jobs are only accepted. See `Target.runs_programs`."""
-    vars(test)["needs_no_program"] = True
-    return test
-
-
-def setting(name: str) -> str:
-    """A variable that points at a live service. Without it the test skips, or fails if ANYJOB_REQUIRE_LIVE is set."""
-    if not os.environ.get(name):
-        (pytest.fail if os.environ.get("ANYJOB_REQUIRE_LIVE") else pytest.skip)(f"{name} is not set")
-    return os.environ[name]
 
 
 class Site:
     def __init__(self, target: Target, service: anyjob.Service) -> None:
         self.target = target
         self.service = service
+        self.reads_output = Capability.OUTPUT in service.capabilities
 
     def needs(self, *needs: Capability | str) -> None:
+        """Skips the test unless the service has these capabilities and fields."""
         for need in needs:
             if need in self.target.forbidden:
                 pytest.skip(f"{self.target.adaptor.__name__} allows {need} only to operators")
-            kind = "capability" if isinstance(need, Capability) else "field"
-            if need not in (self.service.capabilities if kind == "capability" else self.service.fields):
+            if need not in (self.service.capabilities if isinstance(need, Capability) else self.service.fields):
+                kind = "capability" if isinstance(need, Capability) else "field"
                 pytest.skip(f"{self.target.adaptor.__name__} does not declare the {kind} {need}")
 
     def wire(self, service: anyjob.Service) -> Wire:
         return Wire(service._engine.backend.adaptor, self.target.wire, self.target.silence)
+
+    def another_service(self, **options: Any) -> anyjob.Service:
+        return anyjob.Service(self.target.url, **{**self.target.options, **options})
 
     def describe(self, executable: str, **fields: Any) -> JobDescription:
         self.needs(*fields)
@@ -128,12 +56,12 @@ class Site:
 
     def succeed(self, script: str, *arguments: str, **fields: Any) -> Job:
         job = self.run(self.shell(script, *arguments, **fields))
-        readable = Capability.OUTPUT in self.service.capabilities
-        assert job.state is State.DONE, f"expected success, got {job} with {readable and job.stderr()!r}"
+        assert job.state is State.DONE, f"expected success, got {job} with {self.reads_output and job.stderr()!r}"
         return job
 
     def output(self, script: str, *arguments: str, **fields: Any) -> str:
-        if Capability.OUTPUT not in self.service.capabilities and os.path.isdir(self.target.scratch):
+        """What a script prints on the target."""
+        if not self.reads_output and os.path.isdir(self.target.scratch):
             path = fields.setdefault("output", f"{self.scratch}/.{os.urandom(6).hex()}")
             self.succeed(script, *arguments, **fields)
             return Path(path).read_bytes().decode(errors="replace")
@@ -146,10 +74,10 @@ class Site:
         announce = f": >{shlex.quote(ready)}; " * bool(ready)
         nap = f"{script}\n{announce}echo ready; for n in $(seq 300); do sleep 1; done"
         job = self.service.submit(self.shell(nap, *arguments, **fields))
-        self.until(lambda: job.refresh().phase is anyjob.Phase.EXECUTING, f"{job} to be executing")
+        self.until(lambda: job.refresh().phase is Phase.EXECUTING, f"{job} to be executing")
         if ready:
             self.succeed('until [ -e "$1" ]; do sleep 0.1; done', ready)
-        elif Capability.OUTPUT in self.service.capabilities:
+        elif self.reads_output:
             self.until(lambda: "ready" in job.stdout(), f"output from {job}")
         return job
 
