@@ -56,6 +56,24 @@ async def test_concurrent_submits_are_merged_and_each_has_its_own_answer(world):
 
 
 @in_loop
+async def test_concurrent_cancels_are_merged_and_each_has_its_own_answer(world, monkeypatch):
+    real = anyjob_standin.Plain.cancel
+
+    def cancel(self, jobs):
+        real(self, [job for job in jobs if job.native_id != "3"])
+        return [anyjob.PermissionDenied("not yours") if job.native_id == "3" else None for job in jobs]
+
+    monkeypatch.setattr(anyjob_standin.Plain, "cancel", cancel)
+    async with aio.Service("plain://") as service:
+        jobs = list(await service.submit_many([TRUE] * 5))
+        results = await asyncio.gather(*(job.cancel() for job in [*jobs, jobs[0]]), return_exceptions=True)
+        refusal = results.pop(2)
+        assert (type(refusal), refusal.jobs) == (anyjob.PermissionDenied, (jobs.pop(2).blocking,))
+        assert (results, world.count("cancel")) == ([None] * 5, 1)
+        assert {info.state for info in await asyncio.gather(*jobs)} == {State.CANCELED}
+
+
+@in_loop
 async def test_merged_jobs_run_like_single_ones(tmp_path):
     """They all have to run at once, which is more than there are cores."""
     script = 'touch "$1/$$"; until [ "$(ls "$1" | wc -l)" -ge 70 ]; do sleep 0.5; done; echo "<$ANYJOB_INDEX>"'

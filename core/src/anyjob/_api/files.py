@@ -23,7 +23,7 @@ def formats() -> list[str]:
 def format_of(path: str | os.PathLike[str]) -> str | None:
     """The format that a file's suffix stands for."""
     suffix = os.path.splitext(path)[1].lower()
-    if suffix[1:] in formats():
+    if suffix[1:] in discovery.installed(discovery.FORMATS):
         return suffix[1:]
     for name in formats() if suffix else ():
         with suppress(Error):
@@ -40,21 +40,21 @@ def load(
     Raises `Untranslatable` for attributes that a description cannot hold, unless they are overridden or
     named in `ignore`. Those that have no bearing on the job are logged. A field can be ignored too.
     """
-    name = checked("path", path, values.word)
+    name, ignored = checked("path", path, values.word), _names(ignore)
     try:
         data = read_document(name)
         if (format := format or format_of(name)) is None:
             raise BadParameter(f"its suffix does not say which format it is in. Name one of {', '.join(formats())}.")
         reading = _format(format).read(data)
-        _refuse(name, [remark for remark in reading.obstacles if remark.field not in overrides], ignore)
+        _refuse(name, [remark for remark in reading.obstacles if remark.field not in overrides], ignored)
         # What is merged in may or may not make up for the item that could not be read.
         lost = [
             remark._replace(reason=f"{remark.reason.rstrip('.')}. That item is left out.")
             for remark in reading.obstacles
             if isinstance(overrides.get(remark.field or ""), Mapping)
         ]
-        _tell(name, [*reading.notes, *lost], ignore)
-        kept = {field: value for field, value in reading.fields.items() if field not in _names(ignore)}
+        _tell(name, [*reading.notes, *lost], ignored)
+        kept = {field: value for field, value in reading.fields.items() if field not in ignored}
         return JobDescription(**overlaid(kept, overrides))
     except Untranslatable:
         raise
@@ -85,27 +85,26 @@ def _format(name: str) -> Format:
         raise BadParameter(str(error)) from error
 
 
-def _names(ignore: str | Iterable[str]) -> list[str]:
-    return [_folded(name) for name in checked("ignore", ignore, values.words)]
+def _names(ignore: str | Iterable[str]) -> set[str]:
+    return {_folded(name) for name in checked("ignore", ignore, values.words)}
 
 
 def _folded(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
-def _kept(remarks: Sequence[Remark], ignore: str | Iterable[str]) -> list[Remark]:
-    ignored = set(_names(ignore))
+def _kept(remarks: Sequence[Remark], ignored: set[str]) -> list[Remark]:
     return [remark for remark in dict.fromkeys(remarks) if _folded(remark.attribute) not in ignored]
 
 
-def _refuse(where: str, obstacles: Sequence[Remark], ignore: str | Iterable[str]) -> None:
-    if left := _kept(obstacles, ignore):
+def _refuse(where: str, obstacles: Sequence[Remark], ignored: set[str]) -> None:
+    if left := _kept(obstacles, ignored):
         listed = "; ".join(f"{remark.attribute} ({remark.reason.rstrip('.')})" for remark in left)
         error = Untranslatable(f"{where}: these cannot be carried over: {listed}. Override or ignore each.")
         error.obstacles = tuple(left)
         raise error
 
 
-def _tell(where: str, notes: Sequence[Remark], ignore: str | Iterable[str]) -> None:
-    for note in _kept(notes, ignore):
+def _tell(where: str, notes: Sequence[Remark], ignored: set[str]) -> None:
+    for note in _kept(notes, ignored):
         log().warning("%s: %s: %s", where, note.attribute, note.reason)

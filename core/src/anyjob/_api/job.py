@@ -20,7 +20,7 @@ from anyjob._runtime import waiting
 from anyjob._runtime.callbacks import courier
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.operations import controls, submitting
+from anyjob._runtime.operations import canceling, controls, submitting
 from anyjob._runtime.store.index import short_id
 from anyjob.adaptor import Stream
 
@@ -260,13 +260,16 @@ def wait(jobs: Iterable[Job], timeout: float | None = None) -> bool:
         for entry in entries:
             if not entry.final and not engine.wait_until(lambda entry=entry: entry.final, entry, deadline):  # type: ignore[misc]
                 return False
-    courier.drain((entry for entries in services.values() for entry in entries), deadline)
+    for engine, entries in services.items():
+        with engine.ledger.showing:  # The last job's callbacks may be about to be posted.
+            pass
+        courier.drain(entries, deadline)
     return True
 
 
 def cancel(jobs: Iterable[Job]) -> None:
     """Cancel these jobs in as few calls as possible. If some are left alive, the error's `jobs` lists them."""
-    _raise_refusals("cancel", {engine: controls.cancel(engine, e) for engine, e in by_service(jobs).items()})
+    _raise_refusals("cancel", {engine: canceling.cancel(engine, e) for engine, e in by_service(jobs).items()})
 
 
 def control(which: controls.Control, jobs: Iterable[Job], *arguments: Any, strict: bool) -> None:
@@ -276,7 +279,13 @@ def control(which: controls.Control, jobs: Iterable[Job], *arguments: Any, stric
 
 
 def _raise_refusals(verb: str, refused: dict[Engine, controls.Refused]) -> None:
-    left = {Job(engine, entry): error for engine, errors in refused.items() for entry, error in errors.items()}
-    for job, error in left.items():
-        others = f" and {len(left) - 1} more" if len(left) > 1 else ""
-        raise about(left, type(error)(f"Could not {verb} {job.id or 'a job'}{others}: {error}")) from error
+    if left := {Job(engine, entry): error for engine, errors in refused.items() for entry, error in errors.items()}:
+        raise refusal(verb, left)
+
+
+def refusal(verb: str, left: dict[Job, Error]) -> Error:
+    job, first = next(iter(left.items()))
+    others = f" and {len(left) - 1} more" if len(left) > 1 else ""
+    error = about(left, type(first)(f"Could not {verb} {job.id or 'a job'}{others}: {first}"))
+    error.__cause__ = first
+    return error

@@ -99,7 +99,9 @@ class Service:
         return Job(self._engine, attaching.attach(self._engine, self._native_part(job_id)))
 
     def get_array(self, array_id: str) -> JobArray:
-        return JobArray(self._engine, attaching.attach_array(self._engine, self._native_part(array_id)))
+        return JobArray(
+            self._engine, attaching.attach_submission(self._engine, self._native_part(array_id), array=True)
+        )
 
     def find(self, job_id: str) -> Job | JobArray:
         """Like `anyjob.find`, on this service."""

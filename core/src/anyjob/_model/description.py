@@ -156,7 +156,7 @@ class JobDescription:
 
     @property
     def uses_index(self) -> bool:
-        return any(INDEX in repr(value) for name, value in self.given.items() if name in _INDEXED)
+        return any(INDEX in _joined(value) for name, value in self.given.items() if name in _INDEXED)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, JobDescription) and self.given == other.given
@@ -170,6 +170,14 @@ class JobDescription:
         if self.environment:
             shown["environment"] = dict.fromkeys(self.environment, "...")
         return f"JobDescription({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+
+def _joined(value: Any) -> str:
+    """All the text in a field."""
+    if isinstance(value, str):
+        return value
+    parts = tuple(value.values()) if isinstance(value, dict) else value
+    return "\0".join(parts if isinstance(parts[0], str) else map(_joined, parts))
 
 
 def _substituted(value: Any, index: str) -> Any:

@@ -6,7 +6,7 @@ diagram in spec/state-model.md is drawn from it.
 
 from collections.abc import Iterable
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 
 
 class State(StrEnum):
@@ -17,7 +17,7 @@ class State(StrEnum):
     FAILED = "Failed"
     CANCELED = "Canceled"
 
-    @property
+    @cached_property
     def final(self) -> bool:
         return not TRANSITIONS[self]
 

@@ -6,6 +6,8 @@ from datetime import timedelta
 from anyjob._model.errors import BadParameter
 
 _NUMBER = r"([0-9]{1,18})(?:\.([0-9]{1,18}))?"
+_SIZE = rf"{_NUMBER} *([a-z]+)"
+_TERM = rf"{_SIZE} *"
 _CLOCK = r"(?:([0-9]{1,6})-)?([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])"
 _SECONDS = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
@@ -18,6 +20,7 @@ _BYTES: dict[str, int] = {
     **{f"{prefix}b": 1000**power for power, prefix in enumerate("kmgtp", 1)},
     **{f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgtp", 1)},
 }
+_SECOND = timedelta(seconds=1)
 _LONGEST = timedelta(days=3650)
 
 
@@ -40,14 +43,13 @@ def _scaled(whole: str, fraction: str | None, factor: int) -> int:
 def parse_duration(value: object) -> timedelta:
     """Accepts "2h", "1h30m", "24:00:00", "2-12:00:00" or a timedelta; gives whole seconds."""
     text = value.strip().lower() if isinstance(value, str) else ""
-    term = rf"{_NUMBER} *([a-z]+) *"
     if isinstance(value, timedelta):
-        seconds = -(-value // timedelta(seconds=1))
+        seconds = -(-value // _SECOND)
     elif clock := re.fullmatch(_CLOCK, text):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
         seconds += ((days * 24 + hours) * 60 + minutes) * 60
-    elif re.fullmatch(f"(?:{term}){{1,4}}", text) and all(t[2] in _SECONDS for t in re.findall(term, text)):
-        seconds = sum(_scaled(whole, part, _SECONDS[unit]) for whole, part, unit in re.findall(term, text))
+    elif re.fullmatch(f"(?:{_TERM}){{1,4}}", text) and all(t[2] in _SECONDS for t in re.findall(_TERM, text)):
+        seconds = sum(_scaled(whole, part, _SECONDS[unit]) for whole, part, unit in re.findall(_TERM, text))
     else:
         raise BadParameter(f'{value!r} is not a duration with a clear unit. Write "90m", "2h" or "01:30:00".')
     if not 0 < seconds <= _LONGEST.total_seconds():
@@ -63,10 +65,9 @@ def duration_text(value: object) -> str:
 def parse_size(value: object) -> Size:
     """Accepts "8GiB" (powers of 1024) or "8GB" (powers of 1000). "8G" could be either, and is refused."""
     text = value.strip().lower() if isinstance(value, str) else ""
-    match = re.fullmatch(rf"{_NUMBER} *([a-z]+)", text)
     if isinstance(value, Size):
         size = value
-    elif match and match[3] in _BYTES:
+    elif (match := re.fullmatch(_SIZE, text)) and match[3] in _BYTES:
         size = Size(_scaled(match[1], match[2], _BYTES[match[3]]))
     else:
         raise BadParameter(f'{value!r} is not a size with a clear unit. Write "8GiB", "8GB" or "512MiB".')

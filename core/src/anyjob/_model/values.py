@@ -33,10 +33,10 @@ EMPTY: FrozenDict[Any, Any] = FrozenDict()
 
 
 def text(value: object) -> str:
-    if isinstance(value, os.PathLike):
-        value = os.fsdecode(value)
     if not isinstance(value, str):
-        raise BadParameter(f"expected text, not {type(value).__name__}.")
+        if not isinstance(value, os.PathLike):
+            raise BadParameter(f"expected text, not {type(value).__name__}.")
+        value = os.fsdecode(value)
     if "\0" in value:
         raise BadParameter("a NUL character cannot be passed to a program.")
     if not value.isascii():
@@ -66,7 +66,16 @@ def items(value: object) -> Iterable[Any]:
 
 
 def arguments(value: object) -> tuple[str, ...]:
-    return tuple(map(text_or_number, items(value)))
+    return _texts(tuple(items(value)))
+
+
+def _texts(listed: tuple[Any, ...]) -> tuple[str, ...]:
+    """Checks all at once where they are plain text already, as there may be thousands."""
+    try:
+        text("".join(listed))
+    except TypeError:
+        return tuple(map(text_or_number, listed))
+    return listed
 
 
 def words(value: object) -> tuple[str, ...]:
@@ -74,16 +83,17 @@ def words(value: object) -> tuple[str, ...]:
 
 
 def mapping(value: object) -> Mapping[Any, Any]:
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         raise BadParameter(f"expected a dictionary, not {type(value).__name__}.")
     return value
 
 
 def environment(value: object) -> FrozenDict[str, str]:
-    for name in mapping(value):
+    variables = mapping(value)
+    for name in variables:
         if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
             raise BadParameter(f"{name!r} is not a variable name. Use letters, digits and underscores.")
-    return FrozenDict({name: text_or_number(item) for name, item in mapping(value).items()})
+    return FrozenDict(zip(variables, _texts(tuple(variables.values())), strict=True))
 
 
 def flag(value: object) -> bool:

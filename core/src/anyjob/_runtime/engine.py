@@ -28,6 +28,7 @@ from anyjob._runtime.store.ledger import Ledger
 from anyjob._runtime.tracking.dependencies import Gates
 from anyjob._runtime.tracking.poller import Poller
 
+_AFTER_SUBMIT = 0.05
 _engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 
 
@@ -52,6 +53,7 @@ class Engine:
         self._login_at = 0.0
         self._allowed: deque[Group] = deque()
         self._wake = threading.Event()
+        self._attended = threading.Event()
         self._thread: threading.Thread | None = None
 
     @contextmanager
@@ -85,6 +87,7 @@ class Engine:
 
         The tracking thread does the logging in, which may take longer than the caller wants to wait.
         """
+        self._attended.set()
         patience = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         if self._thread is None and self.lock.acquire(timeout=patience):
             try:
@@ -153,6 +156,7 @@ class Engine:
             self.closed = True
             thread, self._thread = self._thread, None
             self._wake.set()
+            self._attended.set()
             self.sender.warn_of_unsent()
             self._save()
             self._disconnect()
@@ -199,7 +203,9 @@ class Engine:
                     waiting.notify()
                     return
             wake.wait(pause)
-            time.sleep(0.002)  # Lets a loop of submits, each of which wakes us, have the lock.
+            # Each of a loop of submits wakes us. It should seldom have to hand over the lock, unless someone waits.
+            self._attended.wait(max(self.poller.last_sent + _AFTER_SUBMIT - time.monotonic(), 0.002))
+            self._attended.clear()
 
     def _step(self) -> float:
         if time.monotonic() - self._folded_at > 10:

@@ -8,7 +8,7 @@ from anyjob._model.table import Row, StateTable
 from anyjob._model.units import Size, duration_text, parse_duration, parse_size
 from anyjob._model.values import is_url
 from anyjob.adaptor._base import CONTRACT, Adaptor, Context, Option, Pace
-from anyjob.adaptor._format import Format, Reading, Remark
+from anyjob.adaptor._format import Draft, Format, Reading, Remark
 from anyjob.adaptor._hooks import Category, hookimpl
 from anyjob.adaptor._messages import (
     Absent,
@@ -62,6 +62,7 @@ __all__ = [
     "Command",
     "Context",
     "Disposes",
+    "Draft",
     "Finds",
     "Format",
     "Hint",

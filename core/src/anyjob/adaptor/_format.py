@@ -28,6 +28,30 @@ class Reading(NamedTuple):
     """These have no bearing on what the job does. The file loads, and the user is told."""
 
 
+class Draft:
+    """A `Reading` in the making. Each remark counts once, and a field that is empty or 0 is left out."""
+
+    def __init__(self) -> None:
+        self.fields: dict[str, Any] = {}
+        self._obstacles: dict[Remark, None] = {}
+        self._notes: dict[Remark, None] = {}
+
+    def note(self, attribute: str, reason: str) -> None:
+        self._notes[Remark(attribute, reason)] = None
+
+    def obstacle(self, attribute: str, reason: str, field: str | None = None) -> None:
+        self._obstacles[Remark(attribute, reason, field)] = None
+
+    def native(self, adaptor: str) -> dict[str, Any]:
+        """That adaptor's native options, to add to."""
+        options: dict[str, Any] = self.fields.setdefault("native", {}).setdefault(adaptor, {})
+        return options
+
+    def reading(self) -> Reading:
+        given = {name: value for name, value in self.fields.items() if value}
+        return Reading(given, [*self._obstacles], [*self._notes])
+
+
 class Format(ABC):
     """Translates between job descriptions and one language. It reads no other file and contacts nobody."""
 

@@ -12,6 +12,7 @@ from anyjob._model.errors import BadParameter
 from anyjob._model.info import JobInfo
 from anyjob._model.states import State, StateDetail
 from anyjob.adaptor import Stream
+from anyjob.aio._merging import cancel_each, merged
 from anyjob.aio._threads import awaitable, off_loop
 from anyjob.aio._watch import endings
 
@@ -50,7 +51,6 @@ class Job:
     refresh = awaitable(job.Job.refresh)
     stdout = awaitable(job.Job.stdout)
     stderr = awaitable(job.Job.stderr)
-    cancel = awaitable(job.Job.cancel)
     suspend = awaitable(job.Job.suspend)
     resume = awaitable(job.Job.resume)
     hold = awaitable(job.Job.hold)
@@ -70,6 +70,10 @@ class Job:
     async def check(self) -> None:
         await self.wait()
         self.blocking._verify()
+
+    async def cancel(self) -> None:
+        """Cancels that are made at the same time go out in one call."""
+        await merged(self.blocking._engine, cancel_each, self.blocking)
 
     async def rerun(self, **changes: Any) -> "Job":
         return Job(await off_loop(self.blocking._engine, self.blocking.rerun, **changes))

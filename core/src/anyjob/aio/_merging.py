@@ -1,74 +1,91 @@
-"""Sends the submits that arrive together as one submission."""
+"""Makes one call of those that arrive together."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from anyjob._api.job import Job
+from anyjob._api.job import Job, refusal
 from anyjob._api.service import Service
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import Error
-from anyjob._runtime.operations import submitting
+from anyjob._runtime.engine import Engine
+from anyjob._runtime.operations import canceling, submitting
 from anyjob.aio._threads import off_loop
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+Waiting = list[tuple[Any, asyncio.Future[Any]]]
+_lines: dict[tuple[asyncio.AbstractEventLoop, Engine, object], tuple[Waiting, asyncio.Task[None]]] = {}
 
-class Merger:
-    """Those that come while one call is out form the next, so that no submit waits for company."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._waiting: list[tuple[JobDescription, asyncio.Future[Job]]] = []
-        self._sending: asyncio.Task[None] | None = None
+async def merged(engine: Engine, call: Callable[[list[Item]], Sequence[Answer | Error]], item: Item) -> Answer:
+    """Items that come while one call is out form the next, so that none waits for company."""
+    loop = asyncio.get_running_loop()
+    line = loop, engine, call
+    if line not in _lines or _lines[line][1].done():
+        waiting: Waiting = []
+        _lines[line] = waiting, loop.create_task(_serve(line, waiting))
+    answer: asyncio.Future[Answer] = loop.create_future()
+    _lines[line][0].append((item, answer))
+    return await answer
 
-    async def submit(self, description: JobDescription) -> Job:
-        answer: asyncio.Future[Job] = asyncio.get_running_loop().create_future()
-        self._waiting.append((description, answer))
-        if self._sending is None or self._sending.done():
-            self._sending = asyncio.create_task(self._send_all())
-        return await answer
 
-    async def finish(self) -> None:
-        if self._sending:
-            await asyncio.wait([self._sending])
+async def finish(engine: Engine) -> None:
+    """Waits for the calls that are under way."""
+    here = asyncio.get_running_loop(), engine
+    if tasks := [task for line, (_, task) in list(_lines.items()) if line[:2] == here]:
+        await asyncio.wait(tasks)
 
-    async def _send_all(self) -> None:
-        while batch := [(description, answer) for description, answer in self._waiting if not answer.done()]:
-            self._waiting = []
-            results: Sequence[Job | Exception]
+
+async def _serve(line: tuple[asyncio.AbstractEventLoop, Engine, Any], waiting: Waiting) -> None:
+    _, engine, call = line
+    try:
+        while batch := [(item, answer) for item, answer in waiting if not answer.done()]:
+            waiting.clear()
             try:
-                results = await off_loop(self._service._engine, self._send, [description for description, _ in batch])
+                results = await off_loop(engine, call, [item for item, _ in batch])
             except Exception as error:
                 results = [error] * len(batch)
             for (_, answer), result in zip(batch, results, strict=True):
                 if not answer.done():
                     answer.set_exception(result) if isinstance(result, Exception) else answer.set_result(result)
+    finally:
+        del _lines[line]
 
-    def _send(self, descriptions: Sequence[JobDescription]) -> list[Job | Error]:
-        """Each gets the job or the error that a submit of its own would have given."""
-        made = list(map(self._create, descriptions))
-        entries = [job._entry for job in made if isinstance(job, Job)]
-        for index, entry in enumerate(entries):
-            entry.index = index
-        trouble = None
-        try:
-            if entries:
-                submitting.submit(self._service._engine, entries, bulk=len(entries) > 1, merged=len(entries) > 1)
-        except Error as error:
-            trouble = error
 
-        def result(job: Job | Error) -> Job | Error:
-            if isinstance(job, Error) or job.native_id is not None:
-                return job
-            group = job._entry.group
-            return (group and group.rejections.get(job._entry.index)) or trouble or job
+def cancel_each(jobs: list[Job]) -> list[Error | None]:
+    refused = canceling.cancel(jobs[0]._engine, list(dict.fromkeys(job._entry for job in jobs)))
+    return [refusal("cancel", {job: refused[job._entry]}) if job._entry in refused else None for job in jobs]
 
-        return list(map(result, made))
 
-    def _create(self, description: JobDescription) -> Job | Error:
-        try:
-            job = self._service.create_job(description)
-            if job.description and job.description.after:
-                with self._service._engine.calling():
-                    self._service._engine.gates.of(job.description.after)
-        except Error as error:
-            return error
-        return job
+def submit_each(wishes: list[tuple[Service, JobDescription]]) -> list[Job | Error]:
+    """Each gets the job or the error that a submit of its own would have given."""
+    made = [_create(service, description) for service, description in wishes]
+    entries = [job._entry for job in made if isinstance(job, Job)]
+    for index, entry in enumerate(entries):
+        entry.index = index
+    trouble = None
+    try:
+        if entries:
+            submitting.submit(wishes[0][0]._engine, entries, bulk=len(entries) > 1, merged=len(entries) > 1)
+    except Error as error:
+        trouble = error
+
+    def result(job: Job | Error) -> Job | Error:
+        if isinstance(job, Error) or job.native_id is not None:
+            return job
+        group = job._entry.group
+        return (group and group.rejections.get(job._entry.index)) or trouble or job
+
+    return list(map(result, made))
+
+
+def _create(service: Service, description: JobDescription) -> Job | Error:
+    try:
+        job = service.create_job(description)
+        if job.description and job.description.after:
+            with service._engine.calling():
+                service._engine.gates.of(job.description.after)
+    except Error as error:
+        return error
+    return job

@@ -11,7 +11,7 @@ from anyjob._model.description import JobDescription
 from anyjob._model.errors import IncorrectState
 from anyjob._runtime.operations.listing import Filters
 from anyjob.aio._jobs import Job, JobArray, Same
-from anyjob.aio._merging import Merger
+from anyjob.aio._merging import finish, merged, submit_each
 from anyjob.aio._threads import awaitable, off_loop
 
 
@@ -75,7 +75,7 @@ class Service:
         if key is not None:
             return Job(await self._call("submit", description, key))
         await self.open()
-        return Job(await self._merger.submit(description))
+        return Job(await merged(self.blocking._engine, submit_each, (self.blocking, description)))
 
     async def submit_many(
         self, descriptions: Iterable[JobDescription], key: str | None = None, slot_limit: int | None = None
@@ -107,11 +107,11 @@ class Service:
         return list(map(JobArray, await self._call("list_arrays", **filters)))
 
     async def close(self) -> None:
-        """Lets the submits that are under way finish first."""
+        """Lets the submits and cancels that are under way finish first."""
         if self._opening and not self._opening.done():
             await asyncio.wait([self._opening])
         if self._blocking:
-            await self._merger.finish()
+            await finish(self._blocking._engine)
             await self._call("close")
 
     async def __aenter__(self) -> Self:
@@ -122,7 +122,6 @@ class Service:
 
     async def _open(self) -> None:
         self._blocking = await off_loop(None, self._make)
-        self._merger = Merger(self._blocking)
 
     async def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         await self.open()

@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
@@ -66,13 +67,22 @@ def _read(path: str, offset: int, limit: int) -> bytes | None:
     return None
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """A process closes its pipes just before it exits, and `Popen` would then sleep for a whole millisecond."""
+        for _ in range(10):
+            if self.poll() is None:
+                time.sleep(0.00001)
+        return super().wait(timeout)
+
+
 def _run(command: Command) -> Result:
     environment = None
     if command.environment:
         environment = {k: v for k, v in {**os.environ, **command.environment}.items() if v is not None}
     try:
         # In a session of its own, so that Ctrl-C does not cut it short and a deadline ends all of it.
-        process = subprocess.Popen(
+        process = _Process(
             command.argv,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

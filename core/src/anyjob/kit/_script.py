@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,11 +14,12 @@ from anyjob.adaptor import After, Request
 from anyjob.kit._packs import Pack
 
 # bash refuses, replaces or evaluates the values of these, or changes its own ways, so they go round it.
-_SPECIAL = re.compile(
+_SPECIAL = (
     r"BASH(_.*|OPTS|PID)?|SHELLOPTS|SHLVL|E?UID|PPID|GROUPS|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)|LINENO|OPT(IND|ERR)"
     r"|HISTCMD|MAILCHECK|FUNC(NAME|NEST)|PIPESTATUS|DIRSTACK|COMP_WORDBREAKS|IFS|PS[0-4]|POSIXLY_CORRECT"
     r"|(GLOB|EXEC)IGNORE|PERL_BADLANG|_|anyjob_.*"
-).fullmatch
+)
+_SPECIAL_LINES = re.compile(f"(?m)^(?:{_SPECIAL.replace('(', '(?:')})$").findall
 
 
 class Variables(NamedTuple):
@@ -47,27 +48,33 @@ class Variables(NamedTuple):
 @cache
 def _library(name: str) -> str:
     with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
-        return file.read()
+        return "".join(line for line in file if not line.startswith("#"))
 
 
 def quote(text: str) -> str:
     """Unlike `shlex.quote`, never starts a new line, where a scheduler would look for directives."""
-    quoted = "'" + text.replace("'", "'\\''") + "'"
-    return quoted if text.isprintable() else quoted.replace("\n", "'$'\\n''").replace("\r", "'$'\\r''")
+    return "'" + text.replace("'", "'\\''").replace("\n", "'$'\\n''").replace("\r", "'$'\\r''") + "'"
 
 
 def word(text: str) -> str:
     return quote(text).replace(INDEX, "'\"$anyjob_index\"'")
 
 
+def _words(texts: Iterable[str]) -> str:
+    """Quotes them in one go, as there may be thousands. No user's text holds a NUL."""
+    return word("\0".join(texts)).replace("\0", "' '")
+
+
 def _assignments(description: JobDescription, *, special: bool) -> str:
-    variables = description.environment.items()
-    return " ".join([f"{name}={word(text)}" for name, text in variables if bool(_SPECIAL(name)) is special])
+    variables = description.environment
+    odd = _SPECIAL_LINES("\n".join(variables))
+    names = odd if special else [name for name in variables if name not in odd]
+    return _words([f"{name}={variables[name]}" for name in names]) if names else ""
 
 
 def is_special(name: str) -> bool:
     """A shell refuses or changes this variable, so only `env` can hand it to a program."""
-    return bool(_SPECIAL(name)) or name in ("PWD", "OLDPWD")
+    return bool(_SPECIAL_LINES(name)) or name in ("PWD", "OLDPWD")
 
 
 def exports(variables: Mapping[str, str]) -> str:
@@ -89,7 +96,7 @@ def _steps(description: JobDescription) -> str:
 
 def _command(description: JobDescription, verb: str) -> str:
     executable = word(description.executable)
-    words = " ".join([executable, *map(word, description.arguments)])
+    words = _words([description.executable, *description.arguments])
     if description.environment and (special := _assignments(description, special=True)):
         # env would take a program with = in its name for one more variable.
         words = f"/usr/bin/env {special} {'nice -n 0 ' * ('=' in executable)}{words}"

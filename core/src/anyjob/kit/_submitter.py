@@ -8,12 +8,13 @@ import shlex
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
-from anyjob._model.errors import AuthenticationFailed, Error, QueueFull, SubmissionInDoubt, TryLater
-from anyjob.adaptor import Accepted, After, Answer, Command, InDoubt, JobRef, Rejected, Request, Result
+from anyjob._model.errors import Error, QueueFull, SubmissionInDoubt, TryLater
+from anyjob.adaptor import Accepted, After, Answer, Command, JobRef, Request, Result
+from anyjob.kit._calls import is_outage, unaccepted
 from anyjob.kit._chains import Slots
-from anyjob.kit._packs import Pack, is_marked, plan
+from anyjob.kit._packs import Pack, is_marked
 from anyjob.kit._scheduler import Scheduler
 from anyjob.kit._script import batch_script, exports
 
@@ -28,10 +29,6 @@ class Submitter:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._unseen_since: dict[str, float] = {}
-
-    @cached_property
-    def array_size(self) -> int:
-        return self._scheduler.array_size()
 
     def submit(self, requests: Sequence[Request]) -> list[Answer]:
         packs = self._plan(requests)
@@ -76,9 +73,7 @@ class Submitter:
         return self._packs(requests, directory)
 
     def _packs(self, requests: Sequence[Request], directory: str) -> list[Pack]:
-        packs: list[Pack] = []
-        for pack in plan(requests, directory, self.array_size if len(requests) > 1 else 1, self._scheduler.array_shape):
-            packs += plan(pack.requests, directory, 1) if pack.slots and not self._scheduler.may_pack(pack) else [pack]
+        packs = self._scheduler.packs(requests, directory)
         return [pack._replace(after=self._predecessors(pack.requests[0].after)) for pack in packs]
 
     def _predecessors(self, after: After) -> list[str]:
@@ -103,7 +98,7 @@ class Submitter:
                 results += [error] * len(some)
             if slots and isinstance(results[-1], str):
                 slots.take(results[-1], array=bool(some[0].slots))
-            if isinstance(last := results[-1], TryLater | AuthenticationFailed | SubmissionInDoubt):
+            if isinstance(last := results[-1], Error) and is_outage(last):
                 unsent = TryLater(str(last)) if isinstance(last, SubmissionInDoubt) else last
                 return results + [unsent] * (len(packs) - len(results))
         return results
@@ -168,8 +163,7 @@ class Submitter:
         for pack, result in zip(packs, results, strict=True):
             tokens = [request.token for request in pack.requests]
             if isinstance(result, Error):
-                refusal = InDoubt(str(result)) if isinstance(result, SubmissionInDoubt) else Rejected(result)
-                answers.update(dict.fromkeys(tokens, refusal))
+                answers.update(dict.fromkeys(tokens, unaccepted(result)))
             else:
                 ids = [scheduler.task_id(result, slot) for slot in pack.slots] if pack.slots else [result]
                 handle, queued = pack.handle, scheduler.held if pack.description.hold else scheduler.queued

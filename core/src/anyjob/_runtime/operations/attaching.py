@@ -49,27 +49,17 @@ def attach(engine: Engine, native_id: str) -> Entry:
     return entry
 
 
-def attach_array(engine: Engine, name: str) -> Group:
+def attach_submission(engine: Engine, name: str, *, array: bool = False) -> Group:
     with engine.lock:
         engine.ledger.journal.try_flush()
+        fresh = name not in engine.ledger.groups
         group = engine.ledger.load(name)
-        if group is None or not group.bulk:
-            raise DoesNotExist(f"There is no array {join_id(engine.url, name)} in {engine.backend.store.root}.")
+        if group is None or (array and not group.bulk):
+            kind = "array" if array else "job"
+            raise DoesNotExist(f"There is no {kind} {join_id(engine.url, name)} in {engine.backend.store.root}.")
         engine.ledger.catch_up([group])
     engine.allow_fetching([group])
-    update(engine, [group])
-    return group
-
-
-def attach_submission(engine: Engine, name: str) -> Group:
-    with engine.lock:
-        loads = engine.ledger.loads
-        if (group := engine.ledger.load(name)) is None:
-            raise DoesNotExist(f"The record of {join_id(engine.url, name)} has just been removed.")
-        engine.ledger.catch_up([group])
-        fresh = engine.ledger.loads > loads
-    engine.allow_fetching([group])
-    update(engine, [group] * fresh)
+    update(engine, [group] if fresh else [])
     return group
 
 

@@ -11,6 +11,7 @@ from anyjob._model.states import State
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry, Group
 from anyjob._runtime.operations import attaching
+from anyjob._runtime.store.keys import was_made
 
 
 class Filters(TypedDict, total=False):
@@ -40,18 +41,20 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 
 def select(engine: Engine, *, bulk_only: bool, **filters: Unpack[Filters]) -> dict[Group, list[Entry]]:
     """The submissions that have matching jobs, oldest first, each with those jobs."""
-    for name in filters.keys() - _CHECKS.keys():
-        raise BadParameter(f"There is no filter {name!r}. {suggest(name, _CHECKS)}")
+    for unknown in filters.keys() - _CHECKS.keys():
+        raise BadParameter(f"There is no filter {unknown!r}. {suggest(unknown, _CHECKS)}")
     wanted = {name: checked(name, value, _CHECKS[name]) for name, value in filters.items() if value is not None}
     with engine.lock:
         groups = list(_groups(engine, wanted, bulk_only))
         engine.ledger.catch_up(groups)
     attaching.update(engine, groups)
 
+    states, name, queue = wanted.get("state", frozenset(State)), wanted.get("name"), wanted.get("queue")
+
     def matches(entry: Entry) -> bool:
-        info, description = entry.track.info, entry.description
-        facts = {"name": description and description.name, "queue": info.queue or (description and description.queue)}
-        return info.state in wanted.get("state", State) and all(facts[n] == wanted[n] for n in facts if n in wanted)
+        info, job = entry.track.info, entry.description
+        named = name is None or (job is not None and job.name == name)
+        return info.state in states and named and (queue is None or (info.queue or (job and job.queue)) == queue)
 
     selected = {group: list(filter(matches, group.entries.values())) for group in groups}
     return {group: entries for group, entries in selected.items() if entries}
@@ -61,11 +64,9 @@ def _groups(engine: Engine, wanted: dict[str, Any], bulk_only: bool) -> Iterable
     engine.ledger.journal.try_flush()
     headers = engine.ledger.history.headers()
     since, until = (wanted[name].timestamp() if name in wanted else None for name in ("since", "until"))
+    keys = engine.backend.store.keys(engine.url)
     for name, header in sorted(headers.items(), key=lambda item: item[1]["time"]):
         timely = (since is None or header["time"] >= since) and (until is None or header["time"] <= until)
         key, array = header["key"], header["bulk"] and not header.get("merged")
-        if not (timely and (array or not bulk_only) and wanted.get("key", key) == key):
-            continue
-        # A submission that lost the race for its key, or gave it up, was never made.
-        if key is None or engine.backend.key(key).submission() == name:
+        if timely and (array or not bulk_only) and wanted.get("key", key) == key and was_made(keys, name, key):
             yield from filter(None, [engine.ledger.load(name, read=False)])

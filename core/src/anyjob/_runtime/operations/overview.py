@@ -14,7 +14,7 @@ from anyjob._runtime.log import log
 from anyjob._runtime.operations import attaching
 from anyjob._runtime.store.index import RECENT, Index, ended_at, summaries
 from anyjob._runtime.store.journal import Journal
-from anyjob._runtime.store.keys import Key
+from anyjob._runtime.store.keys import was_made
 from anyjob._runtime.store.layout import Store
 from anyjob._runtime.store.ledger import Ledger
 
@@ -26,7 +26,7 @@ def overview(only: ServiceURL | None, options: Mapping[str, Any], *, everything:
         index = Index(store, url)
         # Listed first: whatever loses its mark from now on has been put among the recent before.
         marked = set(index.marked())
-        groups = list(_stored(store, url, None if everything else sorted(marked), options, refresh))
+        groups = list(_stored(store, url, marked, options, everything=everything, refresh=refresh))
         rows += [] if everything else index.recent(but=marked)
         rows += [(when, row) for group in groups for when in [ended_at(group)] for row in summaries(url, group)]
         if over := [group for group in groups if group.submission.id in marked and group.is_over]:
@@ -37,37 +37,33 @@ def overview(only: ServiceURL | None, options: Mapping[str, Any], *, everything:
 
 
 def _stored(
-    store: Store, url: ServiceURL, names: Sequence[str] | None, given: Mapping[str, Any], refresh: bool
+    store: Store, url: ServiceURL, marked: set[str], given: Mapping[str, Any], *, everything: bool, refresh: bool
 ) -> Iterator[Group]:
-    """Only submissions with live jobs need their adaptor, and each set of options one connection."""
-    ledger = Ledger(Journal(store.journals(url), {}))
-    names = list(ledger.history.headers()) if names is None else names
+    """Only submissions that may have live jobs need their adaptor, and each set of options one connection."""
+    ledger, keys = Ledger(Journal(store.journals(url), {})), store.keys(url)
+    names = list(ledger.history.headers()) if everything else sorted(marked)
     ledger.history.read(names)
-    live: dict[str, list[Group]] = {}
-    for group in filter(None, [ledger.load(name, read=False) for name in names]):
-        # A submission that lost the race for its key, or gave it up, was never made.
-        if group.key is not None and Key(store.keys(url), group.key).submission() != group.submission.id:
-            continue
-        if group.is_over:
-            yield group
-        else:
-            live.setdefault(repr(ledger.history.options(group.submission.id)), []).append(group)
-    for groups in live.values():
-        options = {**ledger.history.options(groups[0].submission.id), **given}
-        yield from (refresh and _refreshed(url, options, groups)) or map(_as_stale, groups)
+    live: dict[str, list[str]] = {}
+    for name in names:
+        if (header := ledger.history.header(name)) and was_made(keys, name, header["key"]):
+            if name not in marked and (group := ledger.load(name, read=False)) and group.is_over:
+                yield group
+            else:
+                live.setdefault(repr(header["options"]), []).append(name)
+    for names in live.values():
+        try:
+            if refresh:
+                yield from _refreshed(url, {**ledger.history.options(names[0]), **given}, names)
+                continue
+        except Error as error:
+            log().warning("The jobs on %s are shown as they were last recorded: %s", url, error)
+        yield from map(_as_stale, ledger.load_all(names))
 
 
-def _refreshed(url: ServiceURL, options: Mapping[str, Any], stored: Sequence[Group]) -> list[Group]:
-    names = [group.submission.id for group in stored]
-    try:
-        with closing(Engine(url, options)) as engine:
-            engine.ledger.history.read(names)
-            groups = list(filter(None, [engine.ledger.load(name, read=False) for name in names]))
-            attaching.update(engine, groups)
-            return groups
-    except Error as error:
-        log().warning("The jobs on %s are shown as they were last recorded: %s", url, error)
-        return []
+def _refreshed(url: ServiceURL, options: Mapping[str, Any], names: Sequence[str]) -> list[Group]:
+    with closing(Engine(url, options)) as engine:
+        attaching.update(engine, groups := engine.ledger.load_all(names))
+        return groups
 
 
 def _as_stale(group: Group) -> Group:

@@ -174,11 +174,11 @@ def _conclude(engine: Engine, pending: Pending) -> Error | None:
     group = dispatch.group
     out = sum(entry.native_id is not None for entry in group.entries.values())
     if dispatch.finished:
-        if out or not dispatch.rejection:
+        if out or not group.rejections:
             return None
         if group.key is not None:  # Nothing ran, so the mended description may use the key again.
             engine.backend.key(group.key).free()
-        return dispatch.rejection
+        return next(iter(group.rejections.values()))
     if pending.trouble is None or pending.waits_for_room or (out and not engine.sender.hopeless(pending)):
         engine.sender.backlog[group] = pending
         return None

@@ -36,7 +36,6 @@ class Dispatch:
         self._unsent: deque[Entry] = deque()
         self._alone = self._key is None and list(group.senders) == [ledger.journal.client]
         """No other client can know of the submission yet."""
-        self.rejection: Error | None = None
         self.take_stock()
 
     @property
@@ -163,7 +162,6 @@ class Dispatch:
                     again.append(entry)
                     trouble = None if sought else answer.error
                 else:
-                    self.rejection = self.rejection or answer.error
                     self.group.rejections[entry.index] = answer.error
                     changes.append((entry, _rejected(answer.error)))
         self._doubtful = [entry for entry in self._doubtful if entry.token and entry.native_id is None]

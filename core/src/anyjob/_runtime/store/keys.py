@@ -97,3 +97,8 @@ class Key:
     def renew(self) -> None:
         if self._lease:
             os.utime(self._lease)
+
+
+def was_made(directory: str, submission: str, key: str | None) -> bool:
+    """A submission that lost the race for its key, or gave it up, never was."""
+    return key is None or Key(directory, key).submission() == submission

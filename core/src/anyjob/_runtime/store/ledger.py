@@ -1,5 +1,6 @@
 """The one place where a job's status changes: saved first, then shown, along legal moves only."""
 
+import threading
 import time
 import weakref
 from collections.abc import Iterable, Sequence
@@ -9,8 +10,9 @@ from anyjob._model.info import JobInfo
 from anyjob._model.states import Phase, State, StateDetail, route
 from anyjob._runtime import waiting
 from anyjob._runtime.entries import Entry, Group, Observer
-from anyjob._runtime.store import history
+from anyjob._runtime.store.history import History
 from anyjob._runtime.store.journal import Journal
+from anyjob._runtime.store.replay import rebuild, replay
 from anyjob._runtime.track import Track
 
 Change = tuple[Entry, Track]
@@ -30,7 +32,9 @@ class Ledger:
 
     def write_to(self, journal: Journal) -> None:
         self.journal = journal
-        self.history = history.History(journal.directory, journal.client)
+        self.history = History(journal.directory, journal.client)
+        self.showing = threading.RLock()
+        """Held from when a status shows until its observers have been told, and never for long."""
 
     def commit(self, changes: Sequence[Change]) -> bool:
         """Apply changes that we have found ourselves. Says whether the results among them are saved."""
@@ -64,10 +68,14 @@ class Ledger:
             self.history.read([name] * read)
             if (header := self.history.header(name)) is None:
                 return None
-            self._replay(group := history.rebuild(name, header))
+            self._replay(group := rebuild(name, header))
             self.groups[name] = group
             self.loads += 1
         return group
+
+    def load_all(self, names: Sequence[str]) -> list[Group]:
+        self.history.read(names)
+        return [group for name in names if (group := self.load(name, read=False))]
 
     def catch_up(self, groups: Iterable[Group]) -> None:
         """Take over what other clients have done to these, and what they found out."""
@@ -81,33 +89,39 @@ class Ledger:
             self._replay(group)
 
     def _replay(self, group: Group) -> None:
-        statuses = history.replay(group, self.history.events(group.submission.id))
-        tracks: dict[tuple[int, bool], Track] = {}
-        self._show(
-            (entry, tracks.setdefault((id(info), entry.track.canceled), Track(info, entry.track.canceled)))
-            for entry, info in statuses.items()
-        )
+        statuses = replay(group, self.history.events(group.submission.id))
+        shared: dict[tuple[int, bool], Track] = {}
+
+        def track(info: JobInfo, canceled: bool) -> Track:
+            return shared.get((id(info), canceled)) or shared.setdefault((id(info), canceled), Track(info, canceled))
+
+        self._show([(entry, track(info, entry.track.canceled)) for entry, info in statuses.items()])
         group.replayed = self.history.by_others[group.submission.id]
 
     def _show(self, changes: Iterable[Change]) -> None:
-        for entry, track in changes:
-            old, new = entry.track.info, track.info
-            steps = route(old.state, new.state)
-            if old.state.final or (not steps and new.state is not old.state):
-                continue
-            entry.track = track
-            if name := entry.native_id and (entry.token or entry.native_id):
-                if new.state.final:
-                    self.ended += self.live.pop(name, None) is not None
-                else:
-                    self.live[name] = entry
-            if (observers := entry.observers + self._observers) and _headline(old) != _headline(new):
-                for info in [*(_passing(old, state) for state in steps[:-1]), new]:
-                    for observer in observers:
-                        observer(entry, info)
-            if new.state.final:
-                entry.observers = ()
+        with self.showing:
+            for entry, track in changes:
+                old, new = entry.track.info, track.info
+                steps = route(old.state, new.state)
+                if old.state.final or (not steps and new.state is not old.state):
+                    continue
+                entry.track = track
+                if entry.native_id and new.state.final:
+                    self.ended += self.live.pop(entry.token or entry.native_id, None) is not None
+                elif entry.native_id:
+                    self.live[entry.token or entry.native_id] = entry
+                if entry.observers or self._observers:
+                    self._tell(entry, old, steps)
         waiting.notify()
+
+    def _tell(self, entry: Entry, old: JobInfo, steps: Sequence[State]) -> None:
+        new, observers = entry.track.info, entry.observers + self._observers
+        if _headline(old) != _headline(new):
+            for info in [*(_passing(old, state) for state in steps[:-1]), new]:
+                for observer in observers:
+                    observer(entry, info)
+        if new.state.final:
+            entry.observers = ()
 
 
 def _headline(info: JobInfo) -> tuple[object, ...]:

@@ -31,13 +31,13 @@ class Poller:
         self.surveyor = Surveyor(backend, ledger, gates)
         self._news: dict[Entry, None] = {}
         self._goals: dict[Entry, Goal] = {}
-        self._last_sweep = self._last_sent = self._rested_at = -math.inf
+        self._last_sweep = self.last_sent = self._rested_at = -math.inf
         self._outage_since: float | None = None
         self._resume_at = 0.0
 
     def sent(self, entries: Sequence[Entry]) -> None:
         """New jobs: find out, in a moment, what they are waiting for."""
-        self._last_sent = time.monotonic() if entries else self._last_sent
+        self.last_sent = time.monotonic() if entries else self.last_sent
         self._news.update(dict.fromkeys(entries))
         self.surveyor.gates.admit(entries)
         self._schedule.wonder(time.monotonic(), delay=self._backend.pace.busy)
@@ -93,8 +93,9 @@ class Poller:
         return 0
 
     def _next_call(self) -> float:
-        """While jobs keep coming, asking gets a tenth of the time. Otherwise a loop of submits could be quadratic."""
-        return max(self._schedule.next_call(), min(self._last_sent + self._backend.pace.busy / 4, self._rested_at))
+        """While jobs keep coming, only what is urgent is asked, in a tenth of the time, or a loop is quadratic."""
+        lull = self.last_sent + self._backend.pace.busy / 4
+        return max(self._schedule.next_call(curious_from=lull), min(lull, self._rested_at))
 
     def _look(self) -> bool:
         try:

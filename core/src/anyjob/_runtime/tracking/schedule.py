@@ -41,9 +41,9 @@ class Schedule:
     def allowed_at(self) -> float:
         return self._full_at - (_BURST - 1) * self.pace.busy
 
-    def next_call(self) -> float:
+    def next_call(self, curious_from: float = -math.inf) -> float:
         urgent = max(min(self._urgent_at, self._sweep_at), self.allowed_at())
-        return min(urgent, max(self._curious_at, self._full_at))
+        return min(urgent, max(self._curious_at, self._full_at, curious_from))
 
     def sweep_due(self, now: float) -> bool:
         """The next call should cover every job, not only those with news."""
