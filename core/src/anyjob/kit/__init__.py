@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from anyjob.kit._calls import polls as polls
     from anyjob.kit._calls import submit_each as submit_each
     from anyjob.kit._calls import unaccepted as unaccepted
-    from anyjob.kit._chains import Link as Link
     from anyjob.kit._chains import links as links
     from anyjob.kit._chains import relinked as relinked
     from anyjob.kit._commands import CommandAdaptor as CommandAdaptor
@@ -63,7 +62,7 @@ _NAMES = {
     "_archives": "check_inputs copy_trouble downloads pack_inputs staging_functions unpack_outputs uploads",
     "_batch": "BatchAdaptor",
     "_calls": "in_turn is_outage polls submit_each unaccepted",
-    "_chains": "Link links relinked",
+    "_chains": "links relinked",
     "_commands": "CommandAdaptor",
     "_complaints": "Complaints",
     "_files": "FilesAdaptor",

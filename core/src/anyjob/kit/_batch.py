@@ -31,7 +31,7 @@ from anyjob.kit._witness import Witness
 class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
     """Writes the scripts, packs jobs into arrays, submits exactly once and follows the exit records.
 
-    A subclass only builds command lines and parses what they print: the abstract methods below.
+    A subclass only builds command lines and parses what they print: see `Scheduler`.
     """
 
     def __init__(self, context: Context) -> None:
@@ -79,13 +79,7 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
         needless = {claim_path(job.handle) for job in jobs if not self.split_id(job.native_id)[1]}
         plain = [job for job in jobs if job.info.cause in (None, Cause.EXIT_CODE)]
         needless |= {path for job in plain for path in self._witness.logs_of(job)}
-        for job in jobs if self.spools_scripts else ():
-            users = self._script_users.get(job.handle)
-            if users:
-                users.discard(job.native_id)
-            if users == set() or not self.split_id(job.native_id)[1]:
-                needless.add(script_path(job.handle))
-                self._script_users.pop(job.handle, None)
+        needless |= self._spent_scripts(jobs) if self.spools_scripts else set()
         for directory, paths in groupby(sorted(needless), posixpath.dirname):
             self.transport.remove(directory, list(paths))
 
@@ -96,6 +90,17 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
         if record.finished is not None:
             return stream[3] in record.flags
         return None if record.started or job.info.exit_code is not None or job.info.signal else False
+
+    def _spent_scripts(self, ended: Sequence[JobRef]) -> set[str]:
+        spent = set()
+        for job in ended:
+            users = self._script_users.get(job.handle)
+            if users:
+                users.discard(job.native_id)
+            if users == set() or not self.split_id(job.native_id)[1]:
+                spent.add(script_path(job.handle))
+                self._script_users.pop(job.handle, None)
+        return spent
 
     def _watching(self, requests: Sequence[Request], answers: Sequence[Answer]) -> Sequence[Answer]:
         tokens = [r.token for r, answer in zip(requests, answers, strict=True) if isinstance(answer, Accepted)]

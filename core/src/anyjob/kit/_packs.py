@@ -1,7 +1,7 @@
 """Which jobs share one script and one submit command."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from anyjob._model.description import INDEX, JobDescription
@@ -105,17 +105,19 @@ def plan(
     requests: Sequence[Request], directory: str, shape: ArrayShape | int, old: ArrayShape = _ANY
 ) -> Iterator[Pack]:
     """A job's pack depends on that job alone, so `find` gets the same packs from part of a batch."""
-    groups: dict[object, Sequence[Request]] = {}
     shape = old._replace(size=shape) if isinstance(shape, int) else shape
     if shape.size - shape.first < 2 or not (shape.mixed or requests[0].submission.uniform):
-        groups = {request.token: [request] for request in requests}
-    elif requests[0].submission.uniform:
-        groups = {None: requests}
+        groups: Iterable[Sequence[Request]] = ([request] for request in requests)
     else:
-        for request in requests:
-            groups.setdefault(_kind(request), []).append(request)  # type: ignore[attr-defined]
-    for members in groups.values():
-        yield Pack(members, directory, _slots(members, shape))
+        groups = [requests] if requests[0].submission.uniform else _by_kind(requests)
+    return (Pack(members, directory, _slots(members, shape)) for members in groups)
+
+
+def _by_kind(requests: Sequence[Request]) -> Iterable[list[Request]]:
+    kinds: dict[object, list[Request]] = {}
+    for request in requests:
+        kinds.setdefault(_kind(request), []).append(request)
+    return kinds.values()
 
 
 def _kind(request: Request) -> tuple[object, ...]:

@@ -1,6 +1,6 @@
 """Gathers the evidence on batch jobs: the listing first, then history, exit records and logs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from anyjob._model.errors import TryLater
@@ -24,38 +24,52 @@ class Witness:
     def reports(self, jobs: Sequence[JobRef]) -> list[Report]:
         listed, impostors = _ours(jobs, self._scheduler.query([job.native_id for job in jobs]))
         self.impostors = (self.impostors | impostors).difference(listed)
-        over = {id(seen) for seen in {id(seen): seen for seen in listed.values()}.values() if self._is_final(seen)}
-        closing = [job for job in jobs if job.native_id not in listed or id(listed[job.native_id]) in over]
+        closing = self._closing(jobs, listed)
         # Records are read after the listing, so that a job which ends in between is not missed.
         self._inboxes.look(closing)
-        gone = [job for job in closing if job.native_id not in listed and not self._inboxes.record(job).canceled]
-        outage = None
-        try:
-            history = _ours(gone, self._scheduler.query_history([job.native_id for job in gone]))[0] if gone else {}
-        except TryLater as error:
-            history, outage = {}, Unreachable(str(error))
-        history = {job.native_id: s for job in gone if (s := history.get(job.native_id)) and self._is_verdict(job, s)}
-        listed |= history
-        explanations = self._explanations([job for job in closing if self._suspect(job, listed.get(job.native_id))])
-
-        reports: dict[str, Report] = dict(listed)
-        variables = self._scheduler.variables
-        for job in closing:
-            record, why = self._inboxes.record(job), explanations.get(job.native_id)
-            if seen := listed.get(job.native_id):
-                exact = variables.exact_exits and job.native_id not in history
-                exact &= record.status >> 8 not in variables.reserved_exits
-                exact &= not (seen.signal == 15 and "t" in record.flags)
-                reports[job.native_id] = _completed(seen, record, why, exact=exact)
-            elif outage:
-                reports[job.native_id] = outage
-            else:
-                reports[job.native_id] = _absent(record, why) if job.request else Absent()
+        reports = {**listed, **self._ends(closing, listed)}
         return [self._counted(job, reports[job.native_id]) for job in jobs]
 
     def logs_of(self, job: JobRef) -> list[str]:
         slot = self._scheduler.split_id(job.native_id)[1]
         return [log_path(job.handle, slot), *filter(None, [self._scheduler.delivered_log(job.handle, slot)])]
+
+    def _closing(self, jobs: Sequence[JobRef], listed: Mapping[str, Observed]) -> list[JobRef]:
+        """Those that are missing or listed as over. Many tasks share one report, which is looked up only once."""
+        distinct = {id(seen): seen for seen in listed.values()}
+        over = {key for key, seen in distinct.items() if self._is_final(seen)}
+        return [job for job in jobs if job.native_id not in listed or id(listed[job.native_id]) in over]
+
+    def _ends(self, jobs: Sequence[JobRef], listed: Mapping[str, Observed]) -> dict[str, Report]:
+        gone = [job for job in jobs if job.native_id not in listed and not self._inboxes.record(job).canceled]
+        try:
+            history, outage = self._history(gone), None
+        except TryLater as error:
+            history, outage = {}, Unreachable(str(error))
+        known = {**listed, **history}
+        explanations = self._explanations([job for job in jobs if self._suspect(job, known.get(job.native_id))])
+        ends: dict[str, Report] = {}
+        for job in jobs:
+            record, why = self._inboxes.record(job), explanations.get(job.native_id)
+            if seen := known.get(job.native_id):
+                # Accounting records mangle exit codes and drop signals.
+                exact = job.native_id not in history and self._has_real_exit(seen, record)
+                ends[job.native_id] = _completed(seen, record, why, exact=exact)
+            else:
+                ends[job.native_id] = outage or (_absent(record, why) if job.request else Absent())
+        return ends
+
+    def _history(self, jobs: Sequence[JobRef]) -> dict[str, Observed]:
+        past, _ = _ours(jobs, self._scheduler.query_history([job.native_id for job in jobs]) if jobs else ())
+        return {
+            job.native_id: seen for job in jobs if (seen := past.get(job.native_id)) and self._is_verdict(job, seen)
+        }
+
+    def _has_real_exit(self, seen: Observed, record: Record) -> bool:
+        """Whether the listing has the program's own exit code or signal, and not one that the script put instead."""
+        variables = self._scheduler.variables
+        replaced = record.status >> 8 in variables.reserved_exits or (seen.signal == 15 and "t" in record.flags)
+        return variables.exact_exits and not replaced
 
     def _is_verdict(self, job: JobRef, seen: Observed) -> bool:
         """Accounting lags, so only its verdicts count, and not one on an attempt before the last to start."""
@@ -122,6 +136,6 @@ def _completed(seen: Observed, record: Record, why: Explanation, *, exact: bool)
             cpu_time=seen.cpu_time or outcome.cpu_time,
             attempts=record.attempt,
         )
-        if not exact and seen.exit_code != 0:  # Accounting records mangle exit codes and drop signals.
+        if not exact and seen.exit_code != 0:
             seen = seen._replace(exit_code=outcome.exit_code, signal=outcome.signal)
     return seen
