@@ -1,4 +1,4 @@
-"""Parsing, on rows as Slurm 22.05 prints them, and as later versions do where their source differs."""
+"""Parsing, on rows as Slurm 22.05 and 26.05 print them."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import anyjob
 from anyjob import Cause, Phase, State
 from anyjob.adaptor import Result
-from anyjob_slurm import SlurmAdaptor, listing
-from anyjob_slurm.refusals import refusal
+from anyjob_slurm import SlurmAdaptor, hostlists, listing, site
+from anyjob_slurm.refusals import blame, refusal
 
 SEP = "|5e9|"
 
@@ -40,6 +40,8 @@ def test_a_row():
         ("FAILED", "3:0", 3, None),
         ("FAILED", "139", None, 11),
         ("FAILED", "0:9", None, 9),
+        ("OUT_OF_MEMORY", "0:125", None, None),
+        ("OUT_OF_MEMORY", "253", None, None),
         ("CANCELLED", "0", None, None),
         ("PENDING", "", None, None),
     ],
@@ -57,6 +59,12 @@ def test_exit_codes(state, status, exit_code, signal):
         ("RUNNING", "JobHeldUser", "0", (State.RUNNING, Phase.EXECUTING, None, False)),
         ("OUT_OF_MEMORY", "OutOfMemory", "0:125", (State.FAILED, None, Cause.MEMORY_LIMIT, False)),
         ("FAILED", "JobLaunchFailure", "53", (State.FAILED, None, Cause.START_FAILURE, False)),
+        ("FAILED", "RaisedSignal:53(Real-time signal 19)", "0:53", (State.FAILED, None, Cause.START_FAILURE, False)),
+        ("PENDING", "uid 5 not in group permitted to use it", "0", (State.RUNNING, Phase.QUEUED, None, True)),
+        ("PENDING", "AssocGrpBillingMinutes", "0", (State.RUNNING, Phase.QUEUED, None, True)),
+        ("PENDING", "AssocGrpBillingRunMinutes", "0", (State.RUNNING, Phase.QUEUED, None, False)),
+        ("PENDING", "Reservation r is invalid", "0", (State.RUNNING, Phase.QUEUED, None, True)),
+        ("PENDING", "Reservation", "0", (State.RUNNING, Phase.QUEUED, None, False)),
         ("FAILED", "JobLaunchFailure", "9", (State.FAILED, None, Cause.EXIT_CODE, False)),
     ],
 )
@@ -70,6 +78,49 @@ def test_accounting_unfolds_waiting_tasks_and_says_who_canceled():
     found = list(listing.from_sacct(text, SEP))
     assert [row.native_id for row in found] == ["812_3", "812_4", "812_9"]
     assert SlurmAdaptor.states().match("CANCELLED", found[0].observed.fields).cause is Cause.CANCELED_BY_SYSTEM
+
+
+@pytest.mark.parametrize(
+    ("line", "state", "cause"),
+    [
+        ("--kill-on-invalid-dep=yes", "CANCELLED", Cause.DEPENDENCY),
+        ("--kill-on-invalid-dep=yes", "CANCELLED by 1001", Cause.CANCELED_BY_USER),
+        ("--hold", "CANCELLED", Cause.CANCELED_BY_SYSTEM),
+    ],
+)
+def test_accounting_names_nobody_where_slurm_itself_canceled(line, state, cause):
+    text = rows(f"8|sbatch {line}|{state}|None|0:0|batch|None assigned|00:01:00|None|160|1001")
+    (row,) = listing.from_sacct(text, SEP)
+    assert SlurmAdaptor.states().match("CANCELLED", row.observed.fields).cause is cause
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "blamed"),
+    [
+        (1, "Job has already finished for job 5\nslurm_suspend error\n", []),
+        (1, "Access/permission denied for job 5\nslurm_suspend error:Access/permission denied\n", ["5"]),
+        (1, "7_[0,2]: No error\n7_1: Job is no longer pending execution (why)\n", ["7_1"]),
+        (229, "", []),
+        (1, "", ["5", "7_0", "7_1", "7_2"]),
+        (None, "", ["5", "7_0", "7_1", "7_2"]),
+    ],
+)
+def test_a_control_is_refused_only_for_the_jobs_at_fault(status, words, blamed):
+    assert list(blame(Result(status, stderr=words.encode()), ["5", "7_[0-2]"])) == blamed
+
+
+@given(st.sets(st.from_regex(r"[ab][-a019]{0,7}", fullmatch=True)))
+def test_a_list_of_nodes_keeps_its_names_when_folded(names):
+    assert sorted(hostlists.unfolded(hostlists.folded(names))) == sorted(names)
+
+
+def test_a_large_site_folds_into_one_argument():
+    assert len(hostlists.folded(f"compute-node{number:06}" for number in range(100_000))) < 5000
+
+
+def test_a_node_that_saves_power_is_available():
+    text = "NodeName=a State=IDLE+CLOUD+POWERED_DOWN\nNodeName=b State=DOWN+POWERED_DOWN\nNodeName=c State=IDLE+DRAIN"
+    assert [machine.available for machine in site.machines(text)] == [True, False, False]
 
 
 def test_a_listing_that_is_cut_short_is_not_taken_for_a_short_one():
@@ -96,6 +147,13 @@ def test_any_output_gives_rows_or_a_clear_error(table):
         ("Unable to contact slurm controller (connect failure)", anyjob.TryLater),
         ("QOSMaxSubmitJobPerUserLimit Job violates accounting/QOS policy", anyjob.QueueFull),
         ("QOSMaxWallDurationPerJobLimit Job violates accounting/QOS policy", anyjob.PermissionDenied),
+        ("MaxJobCount limit reached", anyjob.QueueFull),
+        ("Unable to create job record, try again", anyjob.QueueFull),
+        ("Invalid authentication credential", anyjob.TryLater),
+        ("Unexpected message received", anyjob.TryLater),
+        ("Job update not available right now, the DB index is being set, try again in a bit", anyjob.TryLater),
+        ("Access denied to requested reservation", anyjob.PermissionDenied),
+        ("Time limit specification required, but not provided", anyjob.BadParameter),
         ("something new", anyjob.NoSuccess),
     ],
 )

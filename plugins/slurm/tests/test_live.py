@@ -274,11 +274,39 @@ def test_a_listed_job_whose_claim_was_voided_is_not_adopted(slurm, wrap):
     assert ended(slurm.submit(TRUE)).state is State.DONE
 
 
-def test_an_sbatch_that_waits_for_room_is_a_full_queue(slurm, wrap):
-    full = "echo 'sbatch: error: Slurm job queue full, sleeping and retrying' >&2; exec sleep 300"
+@pytest.mark.parametrize("words", ["Slurm job queue full", "Slurm temporarily unable to accept job"])
+def test_an_sbatch_that_waits_for_room_is_a_full_queue(slurm, wrap, words):
+    full = f"echo 'sbatch: error: {words}, sleeping and retrying' >&2; exec sleep 3000"
     wrap(sbatch=f'case "$*" in *--array=0-3*) {full};; esac; exec /usr/bin/sbatch "$@"')
-    with anyjob.Service("slurm://", command_timeout="3s") as service:
+    with anyjob.Service("slurm://", command_timeout="1h") as service:
         assert [ended(job).state for job in service.submit_array(TRUE, range(4))] == [State.DONE] * 4
+
+
+def test_a_single_job_waits_out_the_timeout_for_room_only_once(slurm, wrap, tmp_path):
+    full = "echo 'sbatch: error: Slurm job queue full, sleeping and retrying' >&2"
+    wrap(
+        sbatch=f"mkdir first 2>/dev/null && {{ {full}; exec sleep 300; }}\n"
+        f"mkdir second 2>/dev/null && {{ trap ': >told; exit' TERM; {full}; while :; do sleep 0.1; done; }}\n"
+        'exec /usr/bin/sbatch "$@"'
+    )
+    with anyjob.Service("slurm://", command_timeout="3s") as service:
+        assert ended(service.submit(TRUE)).state is State.DONE
+    assert (tmp_path / "told").exists()  # A timeout would have sent SIGKILL.
+
+
+def test_a_node_that_cannot_reach_the_spool_is_a_start_failure(slurm, wrap):
+    elsewhere = 'for a; do shift; case $a in --output=*) a=--output=/no/where${a#*=};; esac; set -- "$@" "$a"; done'
+    wrap(sbatch=f'{elsewhere}; exec /usr/bin/sbatch "$@"')
+    job = ended(slurm.submit(TRUE))
+    assert (job.info.cause, job.info.signal, "option `spool`" in job.info.message) == (Cause.START_FAILURE, None, True)
+
+
+def test_a_job_stays_on_its_cluster_when_the_user_turns_to_another(slurm, monkeypatch):
+    job = slurm.submit(TRUE.replace(hold=True))
+    monkeypatch.setenv("SLURM_CLUSTERS", "another")
+    assert (job.refresh().stale, job.info.message) == (False, "JobHeldUser")
+    job.cancel()
+    assert ended(job).state_detail == "Slurm:CANCELLED"
 
 
 def test_a_cap_is_not_met_once_for_each_job(slurm, wrap, tmp_path):

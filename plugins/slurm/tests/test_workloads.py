@@ -35,8 +35,9 @@ def most_at_once(tmp_path):
 def test_every_resource_reaches_slurm(slurm):
     resources = {"nodes": 1, "processes": (4, 8), "category": "self", "threads_per_process": 2, "gpus_per_node": 2}
     job = slurm.submit(HELD.replace(**resources, memory_per_node="1GiB", priority=-7, rerunnable=False, name="x y"))
-    wanted = {"NumTasks": "4", "CPUs/Task": "2", "TresPerNode": "gres:gpu:2", "MinMemoryNode": "1G", "Nice": "7"}
+    wanted = {"NumTasks": "4", "CPUs/Task": "2", "MinMemoryNode": "1G", "Nice": "7"}
     assert shown(job).items() >= {**wanted, "NumNodes": "1-1", "Requeue": "0", "JobName": "x"}.items()
+    assert shown(job)["TresPerNode"] in ("gres:gpu:2", "gres/gpu:2")  # The second in later versions.
 
 
 def test_a_job_gets_its_gpus(slurm):
@@ -79,6 +80,13 @@ def test_what_the_site_forbids_is_denied(slurm):
         with pytest.raises(anyjob.PermissionDenied):
             forbidden()
     assert job.refresh().wall_time == timedelta(minutes=5)
+
+
+def test_a_job_that_slurm_has_dropped_does_not_spoil_a_hold_of_others(slurm):
+    jobs = slurm.submit_many([TRUE.replace(name=name, start_time=datetime.now(UTC) + timedelta(1)) for name in "ab"])
+    subprocess.run(["scancel", jobs[0].native_id], check=True)
+    jobs.hold()
+    assert jobs[1].refresh().phase is Phase.HELD
 
 
 def test_a_waiting_job_moves_to_another_queue(slurm):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import anyjob
 from anyjob import Error, Machine, Queue, Reservation, TryLater
@@ -23,21 +23,30 @@ from anyjob.adaptor import (
     Signals,
     Suspends,
 )
-from anyjob.kit import BatchAdaptor, Listed, Pack, Variables, batches, links
-from anyjob_slurm import chains, directives, ids, listing, site
-from anyjob_slurm.refusals import refusal
+from anyjob.kit import CLUSTER_FIELDS, BatchAdaptor, Inventory, Listed, Pack, Variables, batches, links
+from anyjob_slurm import chains, directives, ids, listing, refusals, site
 
-_PLAIN_OUTPUT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
 _IDS_A_CALL = 2000
+# At the controller's MaxJobCount, sbatch says so and then retries for two minutes. This ends it at those words.
+_UNTIL_FULL = r"""exec 3>&1
+(echo $BASHPID >&2; exec "$@") 2>&1 >&3 | {
+    read -r sbatch
+    while IFS= read -r line; do
+        printf '%s\n' "$line" >&2
+        [[ $line != *"sleeping and retrying"* ]] || kill "$sbatch" $$
+    done
+}
+exit "${PIPESTATUS[0]}"
+"""
 
 
 class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, LimitsSlots, Monitors, Reserves):
     """Slurm, with or without accounting."""
 
     contract = 1
-    tested_against = "a real Slurm 22.05 on one node, with and without accounting"
+    tested_against = "real Slurm 22.05, 24.11 and 26.05 on one node, with and without accounting"
     commands = ("sbatch", "squeue", "scancel", "scontrol")
-    fields = BatchAdaptor.fields | directives.FIELDS
+    fields = BatchAdaptor.fields | CLUSTER_FIELDS
     variables = Variables("${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}", "SLURM_ARRAY_TASK_ID", "${SLURM_RESTART_COUNT:-0}")
     queued = Observed("PENDING")
     held = Observed("PENDING", {"reason": "JobHeldUser"})
@@ -46,47 +55,51 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         r"(?!SLURM_(CONF|JWT|CLUSTERS|MPI_TYPE|ACCOUNT|PARTITION|QOS|HINT|UMASK)|PMIX_MCA)(SLURMD?|PMIX?)_.*"
         r"|SRUN_(CPUS|TRES)_PER_TASK|(SQUEUE|SACCT|SCANCEL|SCONTROL)_.*|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
     )
+    command_environment: ClassVar = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
     task_id = staticmethod(ids.task_id)
     split_id = staticmethod(ids.split_id)
     explain = staticmethod(listing.kill_in)
+    refusal = staticmethod(refusals.refusal)
     _accounting = True
+    _was_full = False
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
-        return ["sbatch", *directives.options(pack, lambda: self._all_machines)]
+        sbatch = ["sbatch", *directives.options(pack, self._inventory)]
+        # The shell would slow a loop of single jobs, so they get it only once it has been needed.
+        return ["bash", "-c", _UNTIL_FULL, "bash", *sbatch] if pack.slots or self._was_full else sbatch
 
     def variables_for(self, pack: Pack) -> Variables:
-        elsewhere = (
-            "clusters" in pack.description.native.get("slurm", {}) or "SBATCH_CLUSTERS" in self.transport.environment()
-        )
+        elsewhere = "clusters" in pack.description.native.get("slurm", {}) or self._preferred_clusters()
         return self.variables._replace(qualifier='";$SLURM_CLUSTER_NAME"') if elsewhere else self.variables
 
     def parse_submit(self, result: Result) -> str:
         if printed := re.search(r"^[0-9]+(;\S+)?$", result.text, re.MULTILINE):
             return printed[0]
-        error = refusal(result)
-        if result.status == 0 or (type(error) is TryLater and "(connect failure)" not in str(error)):
-            raise anyjob.SubmissionInDoubt(result.complaint)
-        raise error
+        self._was_full |= b"sleeping and retrying" in result.stderr
+        raise self.no_id(result, unsent="connect failure")
 
     def array_size(self) -> int:
-        config = self._output("scontrol", "show", "config")
+        config = self.output("scontrol", "show", "config")
         limits = re.findall(r"(?:^MaxArraySize *= |max_array_tasks=)([0-9]+)", config, re.MULTILINE)
         return max(min(map(int, limits), default=1), 1)
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
-        for cluster, jobs in ({"": {}} if native_ids is None else ids.by_cluster(native_ids)).items():
+        if native_ids is None:
+            for cluster in [f";{name}" for name in self._preferred_clusters() if name != "all"] or [""]:
+                yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all"), cluster)
+        for cluster, jobs in ids.by_cluster(native_ids or ()).items():
             # Asking for one job is cheap for the controller. For more, it sends all of the user's anyway.
             only = [f"--jobs={next(iter(jobs))}"] if len(jobs) == 1 else []
             yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all", *only), cluster)
 
     def query_history(self, native_ids: Sequence[str]) -> Iterator[Listed]:
-        separator = f"|{os.urandom(3).hex()}"
-        command = ["sacct", "--noheader", "--parsable", "--allocations", "--duplicates", f"--delimiter={separator}"]
-        command.append(f"--format={listing.SACCT.replace(' ', ',')}")
+        separator = _separator()
+        options = ["--noheader", "--parsable", "--allocations", "--duplicates", f"--delimiter={separator}"]
+        options.append(f"--format={listing.SACCT.replace(' ', ',')}")
         for cluster, jobs in ids.by_cluster(native_ids).items() if self._accounting else ():
             for some in batches(list(jobs), _IDS_A_CALL):
                 try:
-                    text = self._output(*command, f"--jobs={','.join(some)}", cluster=cluster)
+                    text = self.output(*self._on(cluster, "sacct", *options, f"--jobs={','.join(some)}"))
                 except TryLater:
                     raise
                 except Error as error:  # No accounting, or none for users: the exit records decide.
@@ -113,9 +126,9 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
 
     def resume(self, jobs: Sequence[JobRef]) -> Refusals:
         ours = [job for job in jobs if job.info.held_by == "user"]
-        refusals = dict(zip([job.native_id for job in ours], self.signal(ours, "CONT"), strict=True))
+        answers = dict(zip([job.native_id for job in ours], self.signal(ours, "CONT"), strict=True))
         denied = anyjob.PermissionDenied("The site has suspended the job, and only the site can resume it.")
-        return [refusals.get(job.native_id, denied) for job in jobs]
+        return [answers.get(job.native_id, denied) for job in jobs]
 
     def hold(self, jobs: Sequence[JobRef]) -> Refusals:
         return self._control(jobs, lambda targets: ["scontrol", "uhold", ",".join(targets)])
@@ -130,62 +143,66 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         return self._update(jobs, *directives.updates(changes))
 
     def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
-        refusals: list[Error | None] = []
+        errors: list[Error | None] = []
         for array, waiting, follows in links(jobs, limit, self.split_id):
             if array:
-                refusals += self._update([JobRef(array)], f"arraytaskthrottle={limit}")
-            refusals += self._update(waiting, f"dependency={directives.dependency('afterany', follows)}")
-        for error in refusals:
+                errors += self._update([JobRef(array)], f"arraytaskthrottle={limit}")
+            errors += self._update(waiting, f"dependency={directives.dependency('afterany', follows)}")
+        for error in errors:
             if error and not isinstance(error, anyjob.IncorrectState):  # It has started meanwhile.
                 raise error
 
     def queues(self) -> Sequence[Queue]:
-        return list(site.queues(self._show("partitions")))
+        return list(site.queues(self.output("scontrol", "--oneliner", "show", "partitions")))
 
     def machines(self) -> Sequence[Machine]:
-        return list(site.machines(self._show("nodes")))
+        return list(site.machines(self.output("scontrol", "--oneliner", "show", "nodes")))
 
     def reservations(self) -> Sequence[Reservation]:
-        return list(site.reservations(self._show("reservations")))
+        return list(site.reservations(self.output("scontrol", "--oneliner", "show", "reservations")))
 
     def reserve(self, request: ReservationRequest) -> str:
-        arguments = site.reservation_arguments(request, self._output("id", "-un").strip())
-        return self._output("scontrol", "create", "reservation", *arguments).rpartition(": ")[2].strip()
+        arguments = site.reservation_arguments(request, self.output("id", "-un").strip())
+        return self.output("scontrol", "create", "reservation", *arguments).rpartition(": ")[2].strip()
 
     def end_reservation(self, name: str) -> None:
-        self._output("scontrol", "delete", f"reservationname={name}")
+        self.output("scontrol", "delete", f"reservationname={name}")
 
     @cached_property
-    def _all_machines(self) -> Sequence[Machine]:
-        return list(site.machines(self._show("--all", "nodes")))
+    def _inventory(self) -> Inventory:
+        return Inventory(lambda: site.machines(self.output("scontrol", "--oneliner", "--all", "show", "nodes")))
+
+    def _preferred_clusters(self) -> list[str]:
+        """Those that the user's settings send jobs to."""
+        settings = self.transport.environment()
+        names = settings.get("SLURM_CLUSTERS") or settings.get("SBATCH_CLUSTERS")
+        return names.split(",") if names else []
+
+    def _on(self, cluster: str, program: str, *arguments: str) -> list[str]:
+        """A command about jobs. An id without a cluster is of the local one, whatever the user prefers now."""
+        if cluster:
+            return [program, f"--clusters={cluster[1:]}", *arguments]
+        return [*(["env", "-u", "SLURM_CLUSTERS"] if self._preferred_clusters() else []), program, *arguments]
 
     def _squeue(self, columns: str, cluster: str, *options: str) -> tuple[str, str]:
-        """The listing, and the random text that ends each of its columns."""
-        separator = f"|{os.urandom(3).hex()}"
+        """The listing, and the text that ends each of its columns."""
+        separator = _separator()
         layout = f"--Format={','.join(f'{name}:0{separator}' for name in columns.split())}"
-        command = "squeue", "--noheader", "--me", "--all", "--array", layout, *options
-        return self._output(*command, cluster=cluster, empty_if="Invalid job id specified"), separator
-
-    def _show(self, *what: str) -> str:
-        return self._output("scontrol", "--oneliner", *what[:-1], "show", what[-1])
+        command = self._on(cluster, "squeue", "--noheader", "--me", "--all", "--array", layout, *options)
+        return self.output(*command, empty_if="Invalid job id specified"), separator
 
     def _update(self, jobs: Sequence[JobRef], *settings: str) -> Refusals:
         return self._control(jobs, lambda targets: ["scontrol", "update", f"jobid={','.join(targets)}", *settings])
 
     def _control(self, jobs: Sequence[JobRef], command: Callable[[Sequence[str]], list[str]]) -> Refusals:
-        refusals: dict[str, Error] = {}
+        errors: dict[str, Error] = {}
         for cluster, numbers in ids.by_cluster(job.native_id for job in jobs).items():
             for targets in ids.targets(numbers):
-                result = self._run(command(targets), cluster)
-                refusals |= {job + cluster: error for job, error in ids.blame(result, targets).items()}
-        return [refusals.get(job.native_id) or refusals.get(self.split_id(job.native_id)[0]) for job in jobs]
+                (result,) = self.run(self._on(cluster, *command(targets)))
+                errors |= {job + cluster: error for job, error in refusals.blame(result, targets).items()}
+        return [errors.get(job.native_id) or errors.get(self.split_id(job.native_id)[0]) for job in jobs]
 
-    def _output(self, *command: str, cluster: str = "", empty_if: str = "\0") -> str:
-        result = self._run(command, cluster)
-        if result.status != 0 and empty_if not in result.complaint:
-            raise refusal(result)
-        return result.text
 
-    def _run(self, command: Sequence[str], cluster: str) -> Result:
-        where = [f"--clusters={cluster[1:]}"] if cluster else []
-        return self.run([command[0], *where, *command[1:]], environment=_PLAIN_OUTPUT)[0]
+def _separator() -> str:
+    """Random, so that no job's text can pass for a row."""
+    return f"|{os.urandom(3).hex()}"

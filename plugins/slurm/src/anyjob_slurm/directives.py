@@ -1,20 +1,15 @@
 """From a job description to sbatch's options."""
 
 import math
-import posixpath
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from anyjob import INDEX, BadParameter, Machine
-from anyjob.kit import Pack, eligible, fold_ranges, minutes
+from anyjob import BadParameter, JobDescription
+from anyjob.kit import Inventory, Pack, fewest_processes, fold_ranges, minutes
+from anyjob_slurm import hostlists
 
-FIELDS = frozenset(
-    {"name", "queue", "project", "priority", "hold", "rerunnable", "start_time", "after", "reservation", "native"}
-    | {"wall_time", "nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
-    | {"candidate_machines", "os", "arch"}
-)
 _OURS = ("array", "error", "input", "open-mode", "output", "parsable", "quiet", "test-only", "wait", "wrap")
 
 
@@ -33,9 +28,10 @@ def updates(changes: Mapping[str, Any]) -> list[str]:
     return [spell[name](value) for name, value in changes.items()]
 
 
-def options(pack: Pack, machines: Callable[[], Sequence[Machine]]) -> list[str]:
+def options(pack: Pack, inventory: Inventory) -> list[str]:
     """On the command line no text can start another option, and no SBATCH_* variable can override one."""
-    generated = _resources(pack, machines) | _scheduling(pack) | _native(pack.description.native.get("slurm", {}))
+    job = pack.description
+    generated = _resources(job, inventory) | _scheduling(pack) | _native(job.native.get("slurm", {}))
     generated |= {
         "array": pack.slots and fold_ranges(pack.slots) + (f"%{pack.slot_limit}" if pack.slot_limit else ""),
         "output": pack.log("\0").replace("%", "%%").replace("\0", "%a"),
@@ -48,12 +44,11 @@ def options(pack: Pack, machines: Callable[[], Sequence[Machine]]) -> list[str]:
 
 def _scheduling(pack: Pack) -> dict[str, object]:
     job = pack.description
-    alike = pack.requests[0].submission.uniform or all(r.template.executable == job.executable for r in pack.requests)
     waits = ",".join(filter(None, [dependency("afterok", pack.after), dependency("afterany", pack.follows)]))
     if len(waits) > 100_000:
         raise BadParameter("after: these are more jobs than sbatch takes. Name their whole array instead.")
     return {
-        "job-name": job.name or (alike and posixpath.basename(job.executable).replace(INDEX, "")) or "anyjob",
+        "job-name": job.name or pack.program or "anyjob",
         "partition": job.queue,
         "account": job.project,
         "reservation": job.reservation,
@@ -68,22 +63,19 @@ def _scheduling(pack: Pack) -> dict[str, object]:
     }
 
 
-def _resources(pack: Pack, machines: Callable[[], Sequence[Machine]]) -> dict[str, object]:
-    job = pack.description
+def _resources(job: JobDescription, inventory: Inventory) -> dict[str, object]:
     generic = {**job.resources, **({"gpu": job.gpus_per_node} if job.gpus_per_node else {})}
-    unfit: set[str] = set()
-    if job.candidate_machines or job.os or job.arch:
-        # --nodelist asks for all of the nodes, or in later versions lets Slurm add others.
-        unfit = {machine.name for machine in machines()} - {machine.name for machine in eligible(machines(), job)}
+    # --nodelist asks for all of the nodes, or in later versions lets Slurm add others.
+    fit = {machine.name for machine in inventory.chosen(job)}
+    unfit = [machine.name for machine in inventory.machines() if machine.name not in fit] if fit else []
     return {
         "time": job.wall_time and minutes(job.wall_time),
         "nodes": job.nodes,
-        # Slurm has no range of tasks.
-        "ntasks": job.processes[0] if isinstance(job.processes, tuple) else job.processes,
+        "ntasks": fewest_processes(job),
         "cpus-per-task": job.threads_per_process,
         "mem": job.memory_per_node and f"{job.memory_per_node.rounded_up('MiB')}M",
         "gres": ",".join(f"{name}:{count}" for name, count in generic.items()) or None,
-        "exclude": ",".join(sorted(unfit)) or None,
+        "exclude": hostlists.folded(unfit) or None,
     }
 
 

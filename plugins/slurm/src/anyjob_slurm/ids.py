@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from anyjob import Error
-from anyjob.adaptor import Result
-from anyjob.kit import batches, expand_ranges, fold_ranges
-from anyjob_slurm.refusals import refusal
+from anyjob.kit import batches, by_array, expand_ranges, fold_ranges
 
-_HARMLESS = "No error|already (finished|complet)|Invalid job id"
+_ID = re.compile(r"([0-9]+(?:_[0-9]+)?)(;\S+|)")
 
 
 def task_id(array_id: str, slot: int) -> str:
@@ -23,12 +20,10 @@ def split_id(native_id: str) -> tuple[str, str]:
 
 def by_cluster(native_ids: Iterable[str]) -> dict[str, dict[str, list[int]]]:
     """For "" or ";cluster": each job number, with the tasks that are meant if it is an array."""
-    clusters: dict[str, dict[str, list[int]]] = {}
-    for parts in filter(None, map(re.compile(r"([0-9]+)(?:_([0-9]+))?(;\S+|)").fullmatch, native_ids)):
-        slots = clusters.setdefault(parts[3], {}).setdefault(parts[1], [])
-        if parts[2]:
-            slots.append(int(parts[2]))
-    return clusters
+    clusters: dict[str, list[str]] = {}
+    for parts in filter(None, map(_ID.fullmatch, native_ids)):
+        clusters.setdefault(parts[2], []).append(parts[1])
+    return {cluster: by_array(jobs, split_id) for cluster, jobs in clusters.items()}
 
 
 def targets(jobs: Mapping[str, list[int]]) -> Iterator[list[str]]:
@@ -45,18 +40,7 @@ def targets(jobs: Mapping[str, list[int]]) -> Iterator[list[str]]:
     yield batch
 
 
-def blame(result: Result, asked: Iterable[str]) -> dict[str, Error]:
-    """A line of a command's complaint is about the job that it names, or else about all that were `asked`."""
-    refusals: dict[str, Error] = {}
-    lines = result.stderr.decode(errors="replace").splitlines() if result.status else []
-    for line in lines or ([""] if result.status != 0 else []):
-        if not re.search(_HARMLESS, line):
-            named = re.search(r"(?:^|job |job id )([0-9]+(?:_\[?[-0-9,]+\]?)?)(?::|$)", line)
-            error = refusal(result._replace(stderr=line.encode() or result.stderr))
-            refusals.update((job, error) for target in ([named[1]] if named else asked) for job in _unfolded(target))
-    return refusals
-
-
-def _unfolded(target: str) -> list[str]:
-    job, _, slots = target.partition("_")
-    return [f"{job}_{slot}" for slot in expand_ranges(slots.strip("[]"))] if slots else [job]
+def tasks_in(target: str) -> list[str]:
+    """Unfolds 7_[1-3,9%2], where 2 is a throttle."""
+    folded = re.fullmatch(r"([0-9]+)_\[?([-0-9,:]+)(%[0-9]+)?\]?", target)
+    return [f"{folded[1]}_{slot}" for slot in expand_ranges(folded[2])] if folded else [target]

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import product
 
 from anyjob import Cause, NoSuccess
 from anyjob.adaptor import Observed
-from anyjob.kit import Listed, expand_ranges, number
+from anyjob.kit import Listed, duration, moment, number
+from anyjob_slurm import hostlists
+from anyjob_slurm.ids import tasks_in
 
 SQUEUE = "JobArrayID StdOut State Reason exit_code Partition NodeList TimeLimit StartTime EndTime RestartCnt Nice"
 SACCT = "JobID SubmitLine State Reason ExitCode Partition NodeList Timelimit Start End UID"
+# In place of a signal, Slurm shows the low bits of SIG_OOM and of ESLURMD_IO_ERROR.
+_OUT_OF_MEMORY, _LOG_UNOPENED = 125, 53
 _UNOPENED = "the node cannot write to the spool; the option `spool` names a directory that it shares"
+_NO_NODES = ("", "None assigned", "(null)")
 _KILLS = {
     Cause.MEMORY_LIMIT: r"Exceeded job memory limit|exceeded (virtual )?memory limit.*|Detected \d+ oom.kill event.*",
     Cause.TIME_LIMIT: r"CANCELLED AT \S+ DUE TO TIME LIMIT",
@@ -28,7 +31,6 @@ def kill_in(log: str) -> tuple[Cause, str] | None:
 
 
 def from_squeue(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
-    """Every column ends in `separator`, which is random, so no job's text can pass for a row."""
     for native_id, mark, rest in rows(text, separator, SQUEUE):
         yield Listed(native_id + cluster, mark, _queued(rest, separator))
 
@@ -38,17 +40,17 @@ def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]
     for native_id, mark, rest in rows(text, separator, SACCT):
         state, reason, exit_code, partition, nodes, limit, start, end, owner = rest.split(separator)
         state, _, canceler = state.partition(" by ")
+        if state == "CANCELLED" and not canceler and nodes in _NO_NODES and "--kill-on-invalid-dep" in mark:
+            reason = "DependencyNeverSatisfied"  # The accounts keep only an earlier reason for waiting, if any.
         observed = _observed(state, reason, exit_code, partition, nodes, limit, start, end)
-        if canceler:
+        if state == "CANCELLED":
             who = "owner" if canceler == owner else "another"
             observed = observed._replace(fields={**observed.fields, "canceled_by": who})
-        folded = re.fullmatch(r"([0-9]+)_\[([-0-9,:]+)(%[0-9]+)?\]", native_id)
-        for task in [f"{folded[1]}_{slot}" for slot in expand_ranges(folded[2])] if folded else [native_id]:
-            yield Listed(task + cluster, mark, observed)
+        yield from (Listed(task + cluster, mark, observed) for task in tasks_in(native_id))
 
 
 def rows(text: str, separator: str, columns: str) -> Iterator[list[str]]:
-    """The id, the mark, and the other columns still joined."""
+    """The id, the mark, and the other columns still joined. Every column ends in `separator`."""
     *lines, rest = text.split(f"{separator}\n")
     separators = columns.count(" ")
     for row in lines:
@@ -72,22 +74,16 @@ def _queued(row: str, separator: str) -> Observed:
 def _observed(
     state: str, reason: str, status: str, queue: str, nodes: str, limit: str, start: str, end: str
 ) -> Observed:
-    # sacct and a recent squeue print "code:signal". Older ones print the wait status.
-    code, colon, signal_text = status.partition(":")
-    wait_status = number(code) or 0
-    exit_code, signal = (wait_status, number(signal_text) or 0) if colon else (wait_status >> 8, wait_status & 0x7F)
-    machines = () if nodes in ("", "None assigned", "(null)") else tuple(hosts(nodes))
+    exit_code, signal = _ending(status)
+    machines = () if nodes in _NO_NODES else tuple(hostlists.unfolded(nodes))
+    waits = reason != "None" and not machines and state != "CANCELLED"
     return Observed(
         state,
         {"reason": reason, "signal": str(signal)},
         # A job that Slurm has killed, or never started, shows 0 too.
         exit_code=exit_code if not signal and (exit_code or state == "COMPLETED") else None,
-        signal=signal or None,
-        message=_UNOPENED
-        if signal == 53
-        else reason
-        if reason != "None" and not machines and state != "CANCELLED"
-        else "",
+        signal=None if signal in (0, _OUT_OF_MEMORY, _LOG_UNOPENED) else signal,
+        message=_UNOPENED if signal == _LOG_UNOPENED else reason if waits else "",
         machines=machines,
         queue=queue or None,
         wall_time=duration(limit),
@@ -96,23 +92,8 @@ def _observed(
     )
 
 
-def moment(text: str) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if (seconds := number(text)) else None
-
-
-def duration(text: str) -> timedelta | None:
-    match = re.fullmatch(r"(?:([0-9]{1,6})-)?(?:([0-9]{1,6}):)?([0-9]{1,2}):([0-9]{2})", text)
-    days, hours, minutes, seconds = (int(part or 0) for part in match.groups()) if match else (0, 0, 0, 0)
-    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds) or None
-
-
-def hosts(hostlist: str) -> Iterator[str]:
-    """Unfolds "rack[1-2]n[08-10],login", keeping the order."""
-    for pattern in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", hostlist):
-        pieces = re.split(r"\[([-0-9,]+)\]", pattern)
-        choices = [_padded(piece) if position % 2 else [piece] for position, piece in enumerate(pieces)]
-        yield from map("".join, product(*choices))
-
-
-def _padded(ranges: str) -> list[str]:
-    return [str(n).zfill(len(part.partition("-")[0])) for part in ranges.split(",") for n in expand_ranges(part)]
+def _ending(status: str) -> tuple[int, int]:
+    """The exit code and the signal, from "code:signal" or, in squeue before 23.02, from a wait status."""
+    code, colon, signal = status.partition(":")
+    first = number(code) or 0
+    return (first, number(signal) or 0) if colon else (first >> 8, first & 0x7F)

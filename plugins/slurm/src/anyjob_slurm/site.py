@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 from anyjob import NO_LIMIT, BadParameter, Machine, Queue, Reservation
 from anyjob.adaptor import ReservationRequest, Size
-from anyjob.kit import minutes, number
-from anyjob_slurm.listing import duration, hosts, moment
+from anyjob.kit import decimal, duration, minutes, moment, number
+from anyjob_slurm import hostlists
+
+# A node that is POWERED_DOWN is started for the job that needs it.
+_is_unusable = re.compile(r"\bDOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING|UNKNOWN|\*").search
 
 
 def _records(text: str, kind: str) -> Iterator[dict[str, str]]:
@@ -27,13 +30,13 @@ def queues(text: str) -> Iterator[Queue]:
 
 def machines(text: str) -> Iterator[Machine]:
     for facts in _records(text, "NodeName"):
-        mebibytes, load = number(facts.get("RealMemory", "")), facts.get("CPULoad", "")
+        mebibytes = number(facts.get("RealMemory", ""))
         yield Machine(
             facts["NodeName"],
-            available=not re.search(r"DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING|UNKNOWN|\*", facts.get("State", "")),
+            available=not _is_unusable(facts.get("State", "")),
             cores=number(facts.get("CPUTot", "")),
             memory=None if mebibytes is None else Size(mebibytes << 20),
-            load=float(load) if re.fullmatch(r"[0-9]+\.[0-9]+", load) else None,
+            load=decimal(facts.get("CPULoad", "")),
             os=facts.get("OS"),
             arch=facts.get("Arch"),
         )
@@ -43,7 +46,7 @@ def reservations(text: str) -> Iterator[Reservation]:
     for facts in _records(text, "ReservationName"):
         start, end = (moment(facts.get(key, "")) for key in ("StartTime", "EndTime"))
         users = tuple(filter(None, facts.get("Users", "").split(",")))
-        nodes = tuple(hosts(facts.get("Nodes", "")))
+        nodes = tuple(hostlists.unfolded(facts.get("Nodes", "")))
         yield Reservation(facts["ReservationName"], start, end, number(facts.get("CoreCnt", "")), nodes, users, facts)
 
 
