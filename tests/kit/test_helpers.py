@@ -19,6 +19,11 @@ def test_a_pack_is_named_after_its_program_if_it_has_only_one():
     assert (alike.program, mixed.program) == ("sim", "")
 
 
+def test_jobs_of_one_kind_share_a_pack_whatever_their_lengths():
+    batch = requests(*(JobDescription("a", arguments=["x" * 4 * n], queue=f"q{n % 6}") for n in range(1000)))
+    assert len(list(plan(batch, "/", ArrayShape(1001)))) == 6
+
+
 def test_tasks_are_gathered_by_array():
     assert by_array(["7.2", "8", "7.0"], lambda job: job.partition(".")[::2]) == {"7": [2, 0], "8": []}
 

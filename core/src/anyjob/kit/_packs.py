@@ -19,8 +19,8 @@ CLUSTER_FIELDS = frozenset(
 )
 """Those that a full batch scheduler takes in its submit command."""
 _PER_TASK = SCRIPT_FIELDS | STAGING_FIELDS
-_SMALL_TASK = 1 << 10
-_SCRIPT_BYTES = 1 << 21
+_SMALL_TASK = 1 << 9
+_SCRIPT_BYTES = 1 << 20
 
 
 class ArrayShape(NamedTuple):
@@ -104,32 +104,39 @@ def is_marked(mark: str, handle: str) -> bool:
 def plan(
     requests: Sequence[Request], directory: str, shape: ArrayShape | int, old: ArrayShape = _ANY
 ) -> Iterator[Pack]:
-    """A job's pack depends on that job alone, so `find` gets the same packs from part of a batch."""
+    """Leaving out whole packs changes no other, so `find` gets the same packs from part of a batch."""
     shape = old._replace(size=shape) if isinstance(shape, int) else shape
     if shape.size - shape.first < 2 or not (shape.mixed or requests[0].submission.uniform):
         groups: Iterable[Sequence[Request]] = ([request] for request in requests)
     else:
-        groups = [requests] if requests[0].submission.uniform else _by_kind(requests)
+        groups = [requests] if requests[0].submission.uniform else _sharing(requests)
     return (Pack(members, directory, _slots(members, shape)) for members in groups)
 
 
-def _by_kind(requests: Sequence[Request]) -> Iterable[list[Request]]:
-    kinds: dict[object, list[Request]] = {}
+def _sharing(requests: Sequence[Request]) -> list[list[Request]]:
+    """Every task reads its whole script, and schedulers limit its size. So a pack ends with the job that fills it."""
+    packs: list[list[Request]] = []
+    filling: dict[object, tuple[list[Request], int]] = {}
     for request in requests:
-        kinds.setdefault(_kind(request), []).append(request)
-    return kinds.values()
+        size = max(_script_size(request.template), _SMALL_TASK)
+        kind = request.token if size >= _SCRIPT_BYTES else _resources(request.template)
+        members, used = filling.pop(kind, ([], 0))
+        if not members:
+            packs.append(members)
+        members.append(request)
+        if used + size < _SCRIPT_BYTES:
+            filling[kind] = members, used + size
+    return packs
 
 
-def _kind(request: Request) -> tuple[object, ...]:
-    given = request.template.given
-    resources = frozenset([item for item in given.items() if item[0] not in _PER_TASK])
-    # Every task reads its whole script, and schedulers limit its size: the longer the tasks, the fewer share one.
-    room = 1 << max(_script_size(request.template), _SMALL_TASK).bit_length()
-    return resources, room, (request.task or 0) // max(_SCRIPT_BYTES // room, 1)
+def _resources(description: JobDescription) -> frozenset[tuple[str, object]]:
+    return frozenset([item for item in description.given.items() if item[0] not in _PER_TASK])
 
 
 def _script_size(description: JobDescription) -> int:
-    return len(repr(description.given).encode(errors="replace")) * (2 if description.setup else 1)
+    written = [value for name, value in description.given.items() if name in SCRIPT_FIELDS]
+    # With setup lines, the variables are set twice.
+    return len(repr(written).encode(errors="replace")) * (2 if description.setup else 1)
 
 
 def _slots(members: Sequence[Request], shape: ArrayShape) -> Sequence[int] | None:

@@ -92,7 +92,7 @@ class Scheduler(CommandAdaptor):
         return array_id, slot
 
     def packs(self, requests: Sequence[Request], directory: str) -> Iterator[Pack]:
-        """Which jobs go out together. A job's pack must not depend on the others, as `find` gets only some."""
+        """Which jobs go out together. A pack must not depend on the other packs, as `find` gets only some."""
         for pack in plan(requests, directory, self.native_arrays if len(requests) > 1 else ArrayShape()):
             singly = pack.slots and not self.may_pack(pack)
             yield from plan(pack.requests, directory, ArrayShape()) if singly else [pack]
