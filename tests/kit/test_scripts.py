@@ -102,7 +102,8 @@ def test_a_bad_interpreter_is_a_start_failure(run, tmp_path):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([1, 9000, 400_000])), min_size=1, max_size=30), st.data()
+    st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from([1, 9000, 400_000, 1_100_000])), min_size=1, max_size=15),
+    st.data(),
 )
 def test_leaving_out_a_pack_changes_no_other(kinds, data):
     batch = requests([JobDescription("x", queue=queue, arguments=["y" * size]) for queue, size in kinds])
