@@ -1,6 +1,7 @@
 import os
 import tempfile
 
+from anyjob import TryLater
 from anyjob.conformance import *
 
 
@@ -13,6 +14,7 @@ def target(request):
         variable="TESTBED_ARC",
         shortest_limit="2s",
         wire=("exchange",),
+        silence=TryLater,
         recording="recording.json",
         scratch=tempfile.gettempdir(),
     )

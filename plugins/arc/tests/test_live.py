@@ -60,7 +60,7 @@ def test_an_upload_that_was_cut_short_is_made_again(arc):
     def cut_short(method, path, content, headers):
         if method == "PUT" and path.endswith("anyjob.sh") and not cuts:
             cuts.append(exchange(method, path, content[:100], {"Content-Range": f"bytes 0-99/{len(content)}"}))
-            raise TimeoutError
+            raise anyjob.TryLater("No answer.")
         return exchange(method, path, content, headers)
 
     Path("data").write_text("whole\n")
@@ -84,8 +84,9 @@ def test_the_site_copies_urls_with_the_delegated_proxy(arc):
     there = f"{adaptor(arc).base}/jobs/{holder.native_id}/session"
     Path("near").write_text("near\n")
     files = {"stage_in": [(f"{there}/data", "in"), "near"], "stage_out": [("out", f"{there}/back")]}
-    good, bad = arc.submit(shell("cat in near >out", **files)), arc.submit(TRUE.replace(stage_in=[f"{there}/nothing"]))
-    assert (ended(good).state, ended(holder).stdout()) == (State.DONE, "far\nnear\n")
+    good, bad = arc.submit_many([shell("cat in near >out", **files), TRUE.replace(stage_in=[f"{there}/nothing"])])
+    assert ended(good).state is State.DONE, good.info.message
+    assert ended(holder).stdout() == "far\nnear\n"
     assert (ended(bad).state, bad.info.cause) == (State.FAILED, Cause.STAGING)
 
 

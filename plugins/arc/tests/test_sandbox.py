@@ -29,7 +29,7 @@ def run(description, client, node):
     (node / sandbox.SCRIPT).write_bytes(sandbox.script(request, description))
     with open(node / sandbox.INPUTS, "wb") as archive:
         pack_inputs(request, archive)
-    return subprocess.run(["bash", sandbox.SCRIPT], cwd=node, timeout=60).returncode
+    return subprocess.run(["bash", sandbox.SCRIPT], cwd=node, timeout=60, start_new_session=True).returncode
 
 
 def fetch(description, client, node):
@@ -55,6 +55,11 @@ def test_the_whole_sandbox_can_be_an_output(tmp_path):
     assert run(job, tmp_path, node) == 0
     fetch(job, tmp_path, node)
     assert (tmp_path / "all/made").read_text() == "1\n"
+
+
+def test_a_program_that_is_told_to_stop_and_exits_with_0_fails_the_job(tmp_path):
+    assert run(shell("trap 'exit 0' TERM; kill -s TERM 0; sleep 5"), tmp_path, tmp_path) == 1
+    assert sandbox.explained(Observed("FAILED"), (tmp_path / sandbox.LOG).read_text()).exit_code == 0
 
 
 def test_an_input_that_cannot_be_put_in_its_place_keeps_the_program_from_running(tmp_path):

@@ -17,6 +17,8 @@ from anyjob_arc.reports import parse
 from anyjob_arc.xrsl import xrsl
 from anyjob_x509 import Https
 
+REQUEST = Request("a-1", TRUE, None, Submission("a-1", "/"))
+
 
 def info(name="a", states=("arcrest:RUNNING", "nordugrid:INLRMS:R"), **more):
     return {"status-code": "200", "id": name, "info_document": {"ComputingActivity": {"State": list(states), **more}}}
@@ -35,8 +37,8 @@ def played(tmp_path, monkeypatch):
         return service.replies.get(path, reply(b"", 404, "Not found"))
 
     class Played(anyjob.Service):
-        def status(self, *names, last=JobInfo()):  # noqa: B008
-            return self._engine.backend.adaptor.status([JobRef(name, info=last) for name in names])
+        def status(self, *names, last=JobInfo(), request=None):  # noqa: B008
+            return self._engine.backend.adaptor.status([JobRef(name, "", request, last) for name in names])
 
     monkeypatch.setattr(ArcAdaptor, "exchange", exchange)
     with Played("arc://localhost", delegate="no", **PKI(tmp_path).options()) as service:
@@ -58,6 +60,11 @@ def played(tmp_path, monkeypatch):
 )
 def test_fields_become_attributes(fields, expected):
     assert xrsl(TRUE.replace(**fields), None) == xrsl(TRUE, None) + expected
+
+
+def test_each_output_names_the_delegation_as_arc_7_needs_it():
+    text = xrsl(TRUE.replace(stage_out=[("a", "https://localhost/a")]), "d1")
+    assert '(outputfiles=("/" "") ("a" "https://localhost/a" "delegationid=d1"))(delegationid="d1")' in text
 
 
 @pytest.mark.parametrize(
@@ -130,7 +137,7 @@ def test_a_job_is_not_lost_because_the_proxy_is_somebody_elses(tmp_path, monkeyp
     pki = PKI(tmp_path)
     with anyjob.Service("arc://localhost", delegate="no", **pki.options()) as service:
         adaptor = service._engine.backend.adaptor
-        (accepted,) = adaptor.submit([Request("a-1", TRUE, None, Submission("a-1", "/"))])
+        (accepted,) = adaptor.submit([REQUEST])
         jobs = [JobRef(accepted.native_id, accepted.handle)]
         pki.options(pki.proxy(pki.user("Robot")))
         assert isinstance(*adaptor.status(jobs), Unreachable)
@@ -161,22 +168,53 @@ def test_an_end_without_an_exit_code_is_not_yet_a_success(played):
 
 
 @pytest.mark.parametrize(
+    ("exit_code", "end", "state"),
+    [
+        ("0", "", State.DONE),
+        (None, "anyjob: end: 2,0,0,\n", State.DONE),
+        (None, "", State.FAILED),
+        ("1", "anyjob: end: 2,0,0,t\n", State.FAILED),
+    ],
+    ids=["ARC's own exit code", "the log alone", "killed outright", "stopped gracefully"],
+)
+def test_finished_is_no_success_unless_the_program_came_to_its_end(played, exit_code, end, state):
+    finished = info(states=["arcrest:FINISHED"], ExitCode=exit_code, ComputingManagerEndTime="2020-01-02T03:04:05Z")
+    played.replies["jobs?action=info"] = reply({"job": finished})
+    played.replies["jobs/a/session/anyjob.log"] = reply(f"anyjob: start: 1,\n{end}".encode(), 200)
+    (seen,) = played.status("a", request=REQUEST)
+    assert ArcAdaptor.states().match(seen.state, seen.fields).state is state
+
+
+def test_a_job_that_failed_before_arc_described_it_has_its_reason(played):
+    played.replies["jobs?action=info"] = reply({"job": info(states=["arcrest:FAILED"])})
+    played.replies["jobs/a/diagnose/failed"] = reply(b"Could not process job description\n", 200)
+    (seen,) = played.status("a")
+    assert ArcAdaptor.states().match(seen.state, seen.fields).cause is Cause.START_FAILURE
+
+
+def refused(reason):
+    return reply({"job": {"status-code": "500", "reason": reason}})
+
+
+@pytest.mark.parametrize(
     ("answer", "error"),
     [
         (reply(b"", 500, "No more jobs allowed"), anyjob.QueueFull),
         (reply({"job": [{"status-code": "500", "reason": "No more jobs allowed"}]}), anyjob.QueueFull),
-        (
-            reply({"job": {"status-code": "500", "reason": "New job submission is not allowed"}}),
-            anyjob.PermissionDenied,
-        ),
-        (reply({"job": {"status-code": "500", "reason": "Failed to create session directory"}}), anyjob.TryLater),
+        (refused("New job submission is not allowed"), anyjob.PermissionDenied),
+        (refused("Request has no queue defined and none is allowed for this user"), anyjob.PermissionDenied),
+        (refused("Job is not allowed by external plugin: no"), anyjob.PermissionDenied),
+        (refused("Failed to pass external plugin: timeout"), anyjob.TryLater),
+        (refused("Failed registering job in A-REX"), anyjob.TryLater),
+        (refused("Failed to create session directory"), anyjob.TryLater),
+        (refused("Job description is too big"), anyjob.BadParameter),
         (reply(b"", 403, "Operation is not allowed"), anyjob.PermissionDenied),
     ],
 )
 def test_a_refused_submit_says_whether_to_try_again(played, answer, error):
     played.replies["jobs?action=new"] = answer
     try:
-        (rejected,) = played._engine.backend.adaptor.submit([Request("a-1", TRUE, None, Submission("a-1", "/"))])
+        (rejected,) = played._engine.backend.adaptor.submit([REQUEST])
         refusal = rejected.error
     except anyjob.Error as raised:
         refusal = raised

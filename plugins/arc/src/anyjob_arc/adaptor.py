@@ -35,6 +35,7 @@ from anyjob.kit import (
     check_inputs,
     copy_trouble,
     downloads,
+    in_turn,
     pack_inputs,
     unpack_outputs,
     uploads,
@@ -78,7 +79,7 @@ class ArcAdaptor(RestAdaptor, Starts, ReadsOutput, Stages, Renders, Cleans):
     pace = Pace(idle=60, busy=2)
     moves_urls = True
     unused_id = "anyjobUnusedId"
-    tested_against = "A-REX 6.17.0 with the fork back end"
+    tested_against = "A-REX 6.17.0 and 7.0.0 with the fork back end"
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -110,16 +111,7 @@ class ArcAdaptor(RestAdaptor, Starts, ReadsOutput, Stages, Renders, Cleans):
         return [answers[request.token] for request in requests]
 
     def start(self, jobs: Sequence[JobRef]) -> Refusals:
-        refusals: list[Error | None] = []
-        for job in jobs:
-            try:
-                self._upload(job)
-                refusals.append(None)
-            except NoSuccess as error:
-                refusals.append(error)
-            except Error as error:  # An outage: the others would only wait for it too.
-                return refusals + [error] * (len(jobs) - len(refusals))
-        return refusals
+        return in_turn(jobs, self._upload, halts=lambda error: not isinstance(error, NoSuccess))
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         found = reports(self, jobs)
@@ -206,5 +198,5 @@ def _answer(answer: Mapping[str, Any], owner: str) -> Answer:
     # ARC has its two messages about a queue the wrong way round.
     if queue := re.match("Requested queue (.*) (does not match|is not allowed)", reason):
         return Rejected(BadParameter(f"queue: the site has no queue {queue[1]!r} that is open to you."))
-    kind = TryLater if reason.startswith("Failed to") and "parse" not in reason else BadParameter
+    kind = TryLater if reason.startswith("Failed") and "parse" not in reason else BadParameter
     return Rejected(refusal(500, reason) or kind(f"ARC refused the job: {reason}."))

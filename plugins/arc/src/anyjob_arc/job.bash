@@ -35,7 +35,8 @@ trap : HUP INT TERM USR1 USR2 XCPU
 anyjob_status=$?
 exec &>/dev/null
 kill %%
-! grep -q '^anyjob: time limit' anyjob.log || anyjob_status=1
+# A program that is told to stop may well exit with 0.
+! grep -qE '^anyjob: (time limit|end: .*,t)' anyjob.log || anyjob_status=1
 cd -- "$anyjob_directory" || exit "$anyjob_status"
 [ ! -f "${anyjob_far_streams[0]}" ] || cat -- "${anyjob_far_streams[0]}" >>"$anyjob_home/anyjob.out"
 [ ! -f "${anyjob_far_streams[1]}" ] || cat -- "${anyjob_far_streams[1]}" >>"$anyjob_home/anyjob.err"

@@ -1,17 +1,14 @@
 """From what A-REX says of jobs to reports."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from anyjob import NoSuccess, Phase
 from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
+from anyjob.kit import duration, moment, number
 from anyjob_arc import sandbox
 from anyjob_arc.rest import RestAdaptor, listed, readable
-
-T = TypeVar("T")
 
 _FEW = 10
 """Up to this many live jobs are asked about one by one as well, since the bulk answer can be a minute old."""
@@ -42,40 +39,50 @@ def parse(answer: dict[str, Any]) -> Report:
     def words(name: str) -> list[str]:
         return [readable(word) for word in listed(known.get(name)) if isinstance(word, str)]
 
-    def value(name: str, convert: Callable[[str], T]) -> T | None:
-        with suppress(IndexError, ValueError, OverflowError):
-            return convert(words(name)[0])
-        return None
+    def first(name: str) -> str:
+        return next(iter(words(name)), "")
 
     states = dict(word.partition(":")[::2] for word in words("State"))
     if not states.get("arcrest"):
         return Unreachable(f"ARC gave no state for the job: {answer.get('reason', 'it was left out')}")
-    failure, exit_code = " ".join(words("Error")), value("ExitCode", int)
+    failure, exit_code = " ".join(words("Error")), number(first("ExitCode"))
     return Observed(
         states["arcrest"],
-        {"internal": states.get("nordugrid", ""), "failure": failure, "exit": "".join(words("ExitCode"))},
+        {"internal": states.get("nordugrid", ""), "failure": failure, "exit": first("ExitCode")},
         exit_code=exit_code if exit_code in range(256) else None,  # The others are a batch system's own codes.
         message=failure,
         machines=tuple(dict.fromkeys(words("ExecutionNode"))),
-        queue=value("Queue", str),
-        started=value("StartTime", datetime.fromisoformat),
-        finished=value("ComputingManagerEndTime", datetime.fromisoformat),
-        cpu_time=value("UsedTotalCPUTime", lambda seconds: timedelta(seconds=int(seconds))),
-        peak_memory=value("UsedMainMemory", lambda mebibytes: int(mebibytes) << 20) or None,
+        queue=first("Queue") or None,
+        started=moment(first("StartTime")),
+        finished=moment(first("ComputingManagerEndTime")),
+        cpu_time=duration(first("UsedTotalCPUTime")),
+        peak_memory=(number(first("UsedMainMemory")) or 0) << 20 or None,
     )
 
 
 def _completed(rest: RestAdaptor, job: JobRef, seen: Observed, few: bool) -> Observed:
     stage = rest.text(job.native_id, "diagnose/status").strip() if few and seen.state not in _ENDED else ""
-    if stage == "FINISHED":
+    # Of a job that failed before ARC first described it, the bulk answer has only the state.
+    if stage == "FINISHED" or (seen.state == "FAILED" and not seen.message):
         seen = _just_ended(rest, job.native_id, seen)
     early = seen.state in _EARLY or (seen.state == "RUNNING" and not seen.fields["internal"])
     # The script's log appears as the program starts. An old answer must not take that back.
     if early and (job.info.phase is Phase.EXECUTING or (stage == "INLRMS" and _log(rest, job))):
         return seen._replace(state="RUNNING", fields={**seen.fields, "internal": "INLRMS"})
-    if seen.state == "FAILED" or (seen.state == "FINISHED" and seen.finished is None):
-        seen = sandbox.explained(seen, _log(rest, job))
-    return seen._replace(fields={**seen.fields, "program": "failed"}) if seen.exit_code or seen.signal else seen
+    return _judged(rest, job, seen) if seen.state in _ENDED else seen
+
+
+def _judged(rest: RestAdaptor, job: JobRef, seen: Observed) -> Observed:
+    """Behind Slurm, ARC says FINISHED of a job that a time limit or a node's failure has ended with the code 0:0."""
+    doubtful = seen.state == "FINISHED" and seen.exit_code != 0
+    program = ""
+    if job.request and (doubtful or seen.state == "FAILED" or (seen.state == "FINISHED" and not seen.finished)):
+        seen = sandbox.explained(seen, log := _log(rest, job))
+        if doubtful and not sandbox.succeeded(log):
+            program = "unfinished"
+    if seen.exit_code or seen.signal:
+        program = "failed"
+    return seen._replace(fields={**seen.fields, "program": program}) if program else seen
 
 
 def _just_ended(rest: RestAdaptor, native_id: str, seen: Observed) -> Observed:

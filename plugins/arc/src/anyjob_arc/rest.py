@@ -13,6 +13,7 @@ from anyjob_x509 import Credentials, Https
 
 PIECE = 1 << 22
 _IDS_A_CALL = 500
+_FORBIDDEN = re.compile("User can't be assigned|submission is not allowed|not allowed by external|none is allowed")
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -38,7 +39,7 @@ def refusal(status: int, reason: str) -> Error | None:
     reason = reason.rstrip(".")
     if "No more jobs allowed" in reason:
         return QueueFull("The site holds as many jobs as it allows. `anyjob clean` removes those that have ended.")
-    if status in (401, 403) or re.search("User can't be assigned|submission is not allowed|external plugin", reason):
+    if status in (401, 403) or _FORBIDDEN.search(reason):
         return PermissionDenied(f"The site refuses you: {reason}. Check your proxy's VO, or ask the site for access.")
     return TryLater(f"The site is unavailable: {status} {reason}.") if status in (429, 502, 503, 504) else None
 
@@ -75,10 +76,7 @@ class RestAdaptor(Adaptor):
         also: Sequence[int] = (),
     ) -> Reply:
         """Raises unless the status is a success, or in `also`."""
-        try:
-            reply = Reply(*self.exchange(method, path, content, headers or {}))
-        except TimeoutError:
-            raise TryLater(f"{self.base} did not answer in time.") from None
+        reply = Reply(*self.exchange(method, path, content, headers or {}))
         if error := refusal(reply.status, reply.reason):
             raise error
         if reply.status < 300 or reply.status in also:

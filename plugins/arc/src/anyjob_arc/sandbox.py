@@ -1,6 +1,5 @@
 """A job's directory on the site, and the script that runs in it."""
 
-import math
 import os
 import posixpath
 import re
@@ -8,7 +7,7 @@ from importlib.resources import files
 
 from anyjob import Cause, JobDescription
 from anyjob.adaptor import Observed, Request, Stream
-from anyjob.kit import quote, sandbox_script, staging_functions, with_log
+from anyjob.kit import outcome_in, quote, sandbox_script, seconds, staging_functions, with_log
 
 # job.bash and the kit's staging functions have these names too.
 SCRIPT, LOG = "anyjob.sh", "anyjob.log"
@@ -16,10 +15,6 @@ INPUTS, OUTPUTS, COMPLAINTS = "anyjob-in.tar", "anyjob-out.tar", "anyjob-out.log
 STREAMS: dict[Stream, str] = {"stdout": "anyjob.out", "stderr": "anyjob.err"}
 
 _WRAPPER = files(__package__).joinpath("job.bash").read_text("utf-8")
-
-
-def time_limit(job: JobDescription) -> int | None:
-    return math.ceil(job.wall_time.total_seconds()) if job.wall_time else None
 
 
 def inside(job: JobDescription, path: str) -> str | None:
@@ -40,7 +35,8 @@ def script(request: Request, launched: JobDescription) -> bytes:
     job = request.description
     streams = [job.output, None if _joined(job) else job.error]
     far = " ".join(quote(path if path and not inside(job, path) else "") for path in streams)
-    outer = f"{staging_functions(job)}anyjob_far_streams=({far}) anyjob_limit={time_limit(job) or 0}\n{_WRAPPER}"
+    limit = seconds(job.wall_time) if job.wall_time else 0
+    outer = f"{staging_functions(job)}anyjob_far_streams=({far}) anyjob_limit={limit}\n{_WRAPPER}"
     inner = sandbox_script([request._replace(template=launched)], LOG).partition("\n")[2]
     return os.fsencode(f'#!/bin/bash\nif [ "$1" != program ]; then\n{outer}fi\nshift\n{inner}')
 
@@ -55,6 +51,12 @@ def explained(seen: Observed, log: str) -> Observed:
     if stopped := re.search(r"^anyjob: time limit: (.*)", log, re.MULTILINE):
         return seen._replace(cause=Cause.TIME_LIMIT, message=stopped[1])
     return seen
+
+
+def succeeded(log: str) -> bool:
+    """Whether the program exited with 0, and had not been told to stop."""
+    outcome = outcome_in(log)
+    return outcome is not None and outcome.cause is None and outcome.exit_code == 0
 
 
 def _joined(job: JobDescription) -> bool:

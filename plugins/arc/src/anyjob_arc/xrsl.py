@@ -7,7 +7,7 @@ from typing import Any
 
 from anyjob import BadParameter, JobDescription, NotSupported
 from anyjob.adaptor import is_url, suggest
-from anyjob.kit import uploads
+from anyjob.kit import fewest_processes, seconds, uploads
 from anyjob_arc import sandbox
 from anyjob_rsl import Relation, conjunction
 
@@ -27,8 +27,10 @@ def xrsl(job: JobDescription, delegation: str | None) -> str:
     inputs = [(sandbox.SCRIPT, "")] + [(sandbox.INPUTS, "")] * bool(uploads(job))
     inputs += [(_in_sandbox(job, "stage_in", path), source) for source, path in job.stage_in if is_url(source)]
     # When a job ends, ARC deletes whatever it was not told to keep, standard output too.
-    outputs = [("/", "")]
-    outputs += [(_in_sandbox(job, "stage_out", path), target) for path, target in job.stage_out if is_url(target)]
+    outputs: list[tuple[str, ...]] = [("/", "")]
+    # ARC 7.0 sends an output with no proxy at all, unless that file names the delegation itself.
+    proxy = [f"delegationid={delegation}"] if delegation else []
+    outputs += [(_in_sandbox(job, "stage_out", path), url, *proxy) for path, url in job.stage_out if is_url(url)]
     attributes = {
         "executable": "/bin/bash",
         "arguments": sandbox.SCRIPT,
@@ -41,7 +43,7 @@ def xrsl(job: JobDescription, delegation: str | None) -> str:
         "queue": job.queue and _plain("queue", job.queue),
         "priority": _priority(job.priority),
         "starttime": job.start_time and f"{job.start_time:%Y%m%d%H%M%SZ}",
-        "walltime": sandbox.time_limit(job),
+        "walltime": job.wall_time and seconds(job.wall_time),
         **_slots(job),
         **dict(_native(job)),
     }
@@ -74,7 +76,7 @@ def _priority(priority: int | None) -> int | None:
 
 def _slots(job: JobDescription) -> dict[str, Any]:
     """ARC counts cores, and memory by the core."""
-    processes = (job.processes[0] if isinstance(job.processes, tuple) else job.processes) or job.nodes or 1
+    processes = fewest_processes(job) or job.nodes or 1
     threads = job.threads_per_process or 1
     if job.nodes and processes % job.nodes:
         raise BadParameter(f"nodes: ARC fills nodes evenly, and {job.nodes} does not divide {processes} processes.")
