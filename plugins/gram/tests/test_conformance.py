@@ -1,5 +1,6 @@
 import os
 
+from anyjob import TryLater
 from anyjob.conformance import *
 
 
@@ -10,5 +11,6 @@ def target():
         variable="TESTBED_GRAM",
         shortest_limit="1s",
         wire=("tell_gatekeeper", "ask_manager", "renew", "read_logs"),
+        silence=TryLater,
         recording="recording.json",
     )

@@ -13,6 +13,7 @@ import anyjob
 from anyjob import Cause, JobDescription, State
 from anyjob.adaptor import Command
 from anyjob.conformance import setting
+from anyjob_gram import requests
 from anyjob_gram.courier import Courier
 
 pytestmark = pytest.mark.live
@@ -45,10 +46,9 @@ def test_the_job_manager_copies_from_and_to_urls(connect, here):
     assert Path("back 1").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("may_listen", [True, False])
-def test_clean_removes_the_sites_files(connect, tmp_path, monkeypatch, may_listen):
-    monkeypatch.setattr("anyjob_gram.courier._is_loopback", lambda _: may_listen)
-    service = connect(spool=str(tmp_path / "spool"))
+@pytest.mark.parametrize("listen", ["127.0.0.1", "off"])
+def test_clean_removes_the_sites_files(connect, tmp_path, listen):
+    service = connect(listen=listen, spool=str(tmp_path / "spool"))
     job = ended(service.submit(TRUE))
     (directory,) = Path("spool").iterdir()
     assert directory.stat().st_mode & 0o777 == 0o700
@@ -57,32 +57,46 @@ def test_clean_removes_the_sites_files(connect, tmp_path, monkeypatch, may_liste
     until(lambda: not directory.exists())
 
 
-def test_without_a_listener_grams_own_word_stands(connect, monkeypatch):
-    monkeypatch.setattr("anyjob_gram.courier._is_loopback", lambda _: False)
-    service = connect()
+@pytest.fixture
+def firewall(monkeypatch):
+    """Sends couriers to a closed port, and lists them."""
+    couriers, for_courier = [], requests.for_courier
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+
+        def misdirected(url, spool):
+            couriers.append(url)
+            return for_courier(f"https://127.0.0.1:{closed.getsockname()[1]}/", spool)
+
+        monkeypatch.setattr(requests, "for_courier", misdirected)
+        yield couriers
+
+
+@pytest.mark.parametrize(("options", "tries"), [({"listen": "off"}, 0), ({}, 1)])
+def test_out_of_the_sites_reach_grams_own_word_stands(connect, firewall, options, tries):
+    service = connect(**options)
     good, bad = service.submit_many([TRUE, shell("exit 200")])
     assert (ended(good).state, ended(bad).exit_code) == (State.DONE, 200)
     for refused in good.stdout, lambda: service.submit(TRUE.replace(stage_out=["a"])):
-        with pytest.raises(anyjob.NotSupported, match="option listen"):
+        with pytest.raises(anyjob.NotSupported, match=r"options? listen"):
             refused()
+    assert len(firewall) == tries
 
 
 @pytest.mark.parametrize(("name", "outputs"), [("jobmanager-fork-poll", []), ("jobmanager-fork", ["made"])])
-def test_a_result_out_of_reach_is_an_error_and_is_kept(connect, monkeypatch, name, outputs):
-    monkeypatch.setattr("anyjob_gram.courier._is_loopback", lambda _: False)
+def test_a_result_out_of_reach_is_an_error_and_is_kept(connect, name, outputs):
     with connect(name, listen="127.0.0.1", cancel_on_exit=False) as service:
         gated = shell('until [ -e "$1" ]; do sleep 0.1; done; echo data | tee made', Path("gate").absolute())
         job_id = service.submit(gated.replace(stage_out=outputs)).id
     Path("gate").touch()
     with pytest.raises(anyjob.NotSupported, match=r"has ended.*option listen"):
-        connect(name).get_job(job_id).wait(90)
+        connect(name, listen="off").get_job(job_id).wait(90)
     job = ended(connect(name, listen="127.0.0.1").get_job(job_id))
     assert (job.state, job.stdout(), Path("made").exists()) == (State.DONE, "data\n", bool(outputs))
 
 
-def test_a_result_out_of_reach_can_be_given_up(connect, monkeypatch):
-    monkeypatch.setattr("anyjob_gram.courier._is_loopback", lambda _: False)
-    job = connect("jobmanager-fork-poll").submit(TRUE)
+def test_a_result_out_of_reach_can_be_given_up(connect):
+    job = connect("jobmanager-fork-poll", listen="off").submit(TRUE)
     with pytest.raises(anyjob.NotSupported):
         job.wait(90)
     job.cancel()
@@ -98,7 +112,7 @@ def test_a_site_that_cannot_connect_is_reported(connect):
 
 
 @pytest.mark.parametrize("proxy", [None, "unmapped-proxy.pem"])
-def test_the_listener_is_on_loopback_and_tells_strangers_nothing(connect, monkeypatch, proxy):
+def test_the_listener_faces_only_the_gatekeeper_and_tells_strangers_nothing(connect, monkeypatch, proxy):
     context, heard, hire = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), [], Courier._hire
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if proxy:

@@ -42,8 +42,8 @@ def test_a_proxy_that_is_about_to_expire_is_refused(connect):
         ("jobmanager", {"native": {"gram": {"colour": "red"}}}, anyjob.BadParameter, "GRAM error 1,"),
         ("jobmanager", {"native": {"gram": {"twoPhase": None}}}, anyjob.BadParameter, "twoPhase"),
         ("jobmanager", {"arguments": [os.urandom(50_000).hex()]}, anyjob.BadParameter, "GRAM takes 64000"),
-        ("jobmanager", {"queue": "long"}, anyjob.NotSupported, "would ignore queue"),
-        ("jobmanager-fork", {"memory_per_node": "1GiB"}, anyjob.NotSupported, "would ignore memory_per_node"),
+        ("jobmanager", {"queue": "long"}, anyjob.NotSupported, "misread queue"),
+        ("jobmanager-fork", {"memory_per_node": "1GiB"}, anyjob.NotSupported, "misread memory_per_node"),
     ],
     ids=["unknown", "ours", "long", "default", "ignored"],
 )

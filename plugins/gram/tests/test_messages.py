@@ -17,6 +17,7 @@ from anyjob import Cause, JobDescription, State
 from anyjob._runtime.track import Track, advance
 from anyjob.adaptor import Absent, JobRef, Request, Submission, Unreachable
 from anyjob_gram import GramAdaptor, courier, messages, verdicts
+from anyjob_gram.resources import resources, vet
 
 URL = "gram://localhost:1/jobmanager-pbs"
 JOB = JobRef("1/2", "https://localhost:2/1/2/ 0", Request("c-2", TRUE, None, Submission("c-1", "/")))
@@ -143,10 +144,42 @@ def test_a_batch_system_is_told_what_the_job_needs(service):
     rsl = service.render(job).partition("\n")[0]
     assert rsl.endswith(
         '(job_type="single")(two_phase="604800")(queue="q"")(a=b")(count="4")(host_count="2")'
-        '(max_wall_time="2")(max_memory="512")(email_on_abort="yes")'
+        '(max_wall_time="2")(max_memory="2048")(email_on_abort="yes")'
     )
     packed = re.search('"ANYJOB_SCRIPT" "([A-Za-z0-9+/]+)"', rsl)[1]
     assert b"secret-word" in gzip.decompress(base64.b64decode(packed))
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "expected"),
+    [
+        ("jobmanager-slurm", {"nodes": 2, "processes": 7}, {"host_count": "2", "count": "4", "max_memory": "1024"}),
+        ("jobmanager-slurm", {"processes": 4}, {"count": "4", "max_memory": "256"}),
+        ("jobmanager-pbs", {"processes": 4}, {"count": "4", "max_memory": "1024"}),
+        ("jobmanager-condor", {"processes": 1}, {"count": "1", "min_memory": "1024"}),
+        ("jobmanager-other", {"nodes": 2, "processes": 4}, {"host_count": "2", "count": "4", "max_memory": "512"}),
+        ("jobmanager", {"processes": 4, "memory_per_node": None}, {}),
+    ],
+)
+def test_each_batch_systems_module_gets_the_numbers_that_it_needs(name, fields, expected):
+    job = TRUE.replace(**{"category": "self", "memory_per_node": "1GiB", **fields})
+    assert {relation.attribute: str(relation.value) for relation in resources(job, name)} == expected
+
+
+@pytest.mark.parametrize(
+    ("system", "field"),
+    [("sge", "processes"), ("condor", "processes"), ("condor", "queue"), ("sge", "nodes"), ("lsf", "nodes")],
+)
+def test_what_a_module_would_ignore_or_run_twice_is_refused(system, field):
+    with pytest.raises(anyjob.NotSupported, match=f"A {system} service .* {field}"):
+        vet(TRUE.replace(category="self", **{field: "long" if field == "queue" else 2}), f"jobmanager-{system}")
+
+
+def test_a_bad_value_holds_up_no_other_job(service):
+    adaptor, replies = service._engine.backend.adaptor, ["status: 87\r\n", f"status: 110\r\n{MANAGER}"]
+    adaptor.tell_gatekeeper = lambda _: replies.pop(0)
+    refused, accepted = adaptor.submit([JOB.request] * 2)
+    assert (type(refused.error), accepted.native_id) == (anyjob.BadParameter, "3/4")
 
 
 @pytest.mark.parametrize("url", ["gram://", "gram://me@localhost", "gram://localhost/a/b", "gram+ssh://localhost"])

@@ -29,19 +29,17 @@ from anyjob.adaptor import (
     Starts,
     Stream,
     duration_text,
-    is_url,
     parse_duration,
 )
-from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, FilesAdaptor, batches
-from anyjob_gram import requests, verdicts
+from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, FilesAdaptor, batches, downloads, seconds, submit_each, uploads
+from anyjob_gram import requests, resources, verdicts
 from anyjob_gram.courier import Courier, address
-from anyjob_gram.managers import Handle, Managers, explained
+from anyjob_gram.managers import Handle, Managers
 from anyjob_gram.messages import COMMIT_END, Address, Contact, Reply
 from anyjob_gram.survey import Survey
 from anyjob_gram.wire import Wire
 from anyjob_x509 import OPTIONS, Credentials
 
-_BATCH_FIELDS = frozenset({"queue", "project", "nodes", "memory_per_node"})
 _LOOP = 0.5
 """Submits that follow each other within so many seconds are taken for a loop, which will go on."""
 _LOOP_AHEAD = 3
@@ -56,12 +54,10 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
     """
 
     contract = 1
-    fields = SCRIPT_FIELDS | STAGING_FIELDS | _BATCH_FIELDS | {"name", "wall_time", "processes", "native"}
+    fields = SCRIPT_FIELDS | STAGING_FIELDS | resources.FIELDS | {"name", "native"}
     options: ClassVar[Mapping[str, Option]] = {
         **OPTIONS,
-        "listen": Option(
-            "An address of this machine, HOST[:PORT], at which the site may fetch and bring files.", address
-        ),
+        "listen": Option("Where on this machine the site may fetch and bring files: HOST[:PORT], or off.", address),
         "announce": Option("The address by which the site reaches that one, if it is another.", address),
         "file_service": Option("The site's fork service, which moves the files. Default: jobmanager-fork."),
         "spool": Option(
@@ -82,15 +78,13 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         self._service = url.path[1:] or "jobmanager"
         if not url.host or url.user or not re.fullmatch(r"[\w.-]+", self._service, re.ASCII):
             raise IncorrectURL("Write gram://host[:port][/service], such as gram://example.org/jobmanager-pbs.")
-        self._forks = "fork" in self._service or self._service == "jobmanager"  # As sites set it up.
         self._spool: str = options["spool"]
-        self._keep = int(parse_duration(options["keep"]).total_seconds())
+        self._keep = seconds(parse_duration(options["keep"]))
         timeout = parse_duration(options["request_timeout"]).total_seconds()
         self._wire = Wire(Credentials(options), Address(url.host, url.port or 2119), timeout)
         file_service = options["file_service"] or (self._service if "fork" in self._service else "jobmanager-fork")
         self.transport = Courier(url, options, self._wire, file_service)
         self._last_submit = -math.inf
-        self._following = 0
         self._gone: set[str] = set()
         self._begun: set[str] = set()
         self._quiet_until: dict[tuple[str, Stream], float] = {}
@@ -103,11 +97,8 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         self._wire.drop_prepared(0)
 
     def checks(self) -> Mapping[str, Callable[[], object]]:
-        return {**self._wire.credentials.checks(), "gatekeeper": self._ping, "files": self._check_files}
-
-    def _ping(self) -> None:
-        with explained(self._wire, self._wire.gatekeeper):
-            self._wire.ping(self._service)
+        own = {"gatekeeper": lambda: self._wire.ping(self._service), "files": self._check_files}
+        return self._wire.credentials.checks() | own
 
     def _check_files(self) -> None:
         if self.transport.run([Command(["test", "-w", self._spool])])[0].status != 0:
@@ -119,8 +110,7 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
     # The site's words enter through these four, where the conformance suite records them and injects faults.
 
     def tell_gatekeeper(self, rsl: str) -> str:
-        following, self._following = self._following, 0
-        return self._wire.submit(self._service, rsl, following)
+        return self._wire.submit(self._service, rsl)
 
     def ask_manager(self, contact: Contact, query: str) -> str:
         return self._wire.ask(contact, query)
@@ -129,7 +119,7 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         """Returns when the job's proxy expires now."""
         proxy = self._wire.credentials.proxy()
         if proxy.should_renew(datetime.fromtimestamp(expires, UTC)) and not Reply(self._wire.renew(contact)).refusal:
-            return self._delegation_end()
+            return int(proxy.delegation_end().timestamp())
         return expires
 
     def read_logs(self, paths: Sequence[str]) -> list[str]:
@@ -138,57 +128,31 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
     def _managers(self) -> Managers:
         return Managers(self._wire, self.tell_gatekeeper, self.ask_manager)
 
-    def _delegation_end(self) -> int:
-        longest = time.time() + parse_duration(self.context.options["delegation_lifetime"]).total_seconds()
-        return int(min(longest, self._wire.credentials.proxy().expires.timestamp()))
-
     def render(self, request: Request) -> str:
-        rsl, script = requests.for_job(request, self._spool, self._keep), requests.job_script(request, self._spool)
-        return f"{rsl}\n\nANYJOB_SCRIPT holds:\n{script}"
+        rsl = requests.for_job(request, self._service, self._spool, self._keep)
+        return f"{rsl}\n\nANYJOB_SCRIPT holds:\n{requests.job_script(request, self._spool)}"
 
     def submit(self, batch: Sequence[Request]) -> Sequence[Answer]:
         """A job whose answer is lost is never committed, so it never runs: none is ever in doubt."""
-        answers: list[Answer] = []
         in_a_loop = time.monotonic() < self._last_submit + _LOOP
-        for request in batch:
-            try:
-                self._vet(request)
-                rsl = requests.for_job(request, self._spool, self._keep)
-                self._following = len(batch) - len(answers) - 1 + _LOOP_AHEAD * in_a_loop
-                contact = self._managers().create(rsl)
-                handle = Handle(contact, self._delegation_end())
-                answers.append(Accepted(contact.job, str(handle), Observed("UNSUBMITTED")))
-            except (BadParameter, NotSupported) as error:
-                answers.append(Rejected(error))
-            except Error as error:  # The others would fare no better.
-                self._wire.drop_prepared(0)
-                return answers + [Rejected(error)] * (len(batch) - len(answers))
-        self._last_submit = time.monotonic()
+        self._wire.expected = len(batch) + _LOOP_AHEAD * in_a_loop
+        answers = submit_each(batch, self._create, lambda error: not isinstance(error, BadParameter | NotSupported))
+        self._wire.expected, self._last_submit = 0, time.monotonic()
+        if isinstance(answers[-1], Rejected):
+            self._wire.drop_prepared(0)
         return answers
 
-    def _vet(self, request: Request) -> None:
-        description = request.description
-        ignored = _BATCH_FIELDS & description.given.keys() - ({"nodes"} if description.nodes == 1 else set())
-        if self._forks and ignored:
-            raise NotSupported(
-                f"A fork service would ignore {', '.join(sorted(ignored))}. "
-                f"Name a batch system's service in the URL, such as jobmanager-pbs, instead of {self._service}."
-            )
-        self._check_fetching(request)
-
-    def _check_fetching(self, request: Request) -> None:
-        if _without_urls(request).template.stage_out:
-            self.transport.place()
+    def _create(self, request: Request) -> Accepted:
+        resources.vet(request.description, self._service)
+        rsl = requests.for_job(request, self._service, self._spool, self._keep)
+        if downloads(request.template):
+            self.transport.check()
+        contact = self._managers().create(rsl)
+        expires = int(self._wire.credentials.proxy().delegation_end().timestamp())
+        return Accepted(contact.job, str(Handle(contact, expires)), Observed("UNSUBMITTED"))
 
     def start(self, jobs: Sequence[JobRef]) -> Refusals:
-        managers, refusals = self._managers(), list[Error | None]()
-        for job in jobs:
-            try:
-                managers.commit(job)
-                refusals.append(None)
-            except Error as error:
-                refusals.append(error)
-        return refusals
+        return self._managers().commit(jobs)
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         self.transport.close_if_idle()
@@ -197,10 +161,10 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         return list(map(self._if_fetchable, jobs, reports))
 
     def _if_fetchable(self, job: JobRef, report: Report) -> Report:
-        """A client that cannot listen leaves the job to one that can, or the job would fail for want of its files."""
-        if job.request and isinstance(report, Observed) and report.state == "DONE":
+        """A client out of the site's reach leaves the job to another, or the job would fail for want of its files."""
+        if isinstance(report, Observed) and report.state == "DONE" and job.request and downloads(job.request.template):
             try:
-                self._check_fetching(job.request)
+                self.transport.check()
             except Error as error:
                 return verdicts.out_of_reach(error)
         return report
@@ -265,6 +229,5 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
 
 def _without_urls(request: Request) -> Request:
     """The job manager copies those itself."""
-    inputs = [pair for pair in request.template.stage_in if not is_url(pair[0])]
-    outputs = [pair for pair in request.template.stage_out if not is_url(pair[1])]
-    return request._replace(template=request.template.replace(stage_in=inputs, stage_out=outputs))
+    template = request.template
+    return request._replace(template=template.replace(stage_in=uploads(template), stage_out=downloads(template)))

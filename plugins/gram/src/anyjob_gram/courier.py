@@ -6,7 +6,6 @@ when there are files to move, and talk only to holders of the user's own proxy.
 
 import errno
 import io
-import ipaddress
 import os
 import re
 import shlex
@@ -18,15 +17,16 @@ from typing import Any
 
 import h11
 
-from anyjob import BadParameter, IncorrectURL, NotSupported, TryLater
+from anyjob import BadParameter, Error, IncorrectURL, NotSupported, TryLater
 from anyjob.adaptor import Command, Result, ServiceURL, Transport
 from anyjob_gram import requests
-from anyjob_gram.managers import Managers, explained
+from anyjob_gram.managers import Managers
 from anyjob_gram.messages import STATES, Address, Contact
 from anyjob_gram.wire import Wire, events
 
 _IDLE = 20
 """For how many seconds a courier is used again."""
+_BLOCKED = 600
 _LARGEST_RESULTS = 1 << 28
 
 
@@ -56,6 +56,8 @@ class Courier(Transport):
         self._job: Contact | None = None
         self._url = ""
         self._last_used = 0.0
+        self._reached = False
+        self._blocked_until = 0.0
 
     def environment(self) -> Mapping[str, str]:
         return {}
@@ -69,26 +71,10 @@ class Courier(Transport):
         if time.monotonic() > self._last_used + _IDLE:
             self.close()
 
-    def place(self) -> Address:
-        """Where to listen. Raises `NotSupported` unless that is this machine's loopback, or the user has chosen it."""
-        if self.settings["listen"]:
-            place = _parsed(self.settings["listen"])
-            try:
-                with socket.socket(_family(place)) as probe:
-                    probe.bind((place.host, 0))
-            except OSError as error:
-                raise NotSupported(
-                    f"Cannot listen on {place.host}: {error.strerror}. "
-                    "The option listen needs an address of this machine."
-                ) from None
-            return place
-        with explained(self._wire, gatekeeper := self._wire.gatekeeper):
-            if _is_loopback(gatekeeper):
-                return Address("127.0.0.1", 0)
-        raise NotSupported(
-            f"To move files and output, {gatekeeper.host} has to connect to this machine. "
-            "Allow that with the option listen, which takes an address of this machine as HOST[:PORT]."
-        )
+    def check(self) -> None:
+        """Raises unless files can be moved: `NotSupported` if that takes other options."""
+        if not self._reached:
+            self.run([Command(["true"])])
 
     def run(self, commands: Sequence[Command]) -> list[Result]:
         self.close_if_idle()
@@ -97,10 +83,8 @@ class Courier(Transport):
             if self._listener is None or self._serve(b"GET", batch, self._wire.timeout) is None:
                 self._hire()
                 if self._serve(b"GET", batch, self._wire.timeout) is None:
-                    raise TryLater(
-                        f"{self._wire.gatekeeper.host} did not connect to {self._url.split('/')[2]} for files. "
-                        "Check the options listen and announce, firewalls, and that the site has globus-url-copy."
-                    )
+                    raise self._unreached()
+            self._reached = True
             results = _results(self._serve(b"PUT", b"", sum(command.timeout for command in commands)) or b"")
         except BaseException:
             self.close()
@@ -117,12 +101,13 @@ class Courier(Transport):
 
     def _hire(self) -> None:
         self.close()
-        place = self.place()
+        place = self._place()
         try:
-            self._listener = socket.create_server(place, family=_family(place))
+            family = socket.AF_INET6 if ":" in place.host else socket.AF_INET
+            self._listener = socket.create_server(place, family=family)
         except OSError as error:
-            kind = NotSupported if error.errno == errno.EACCES else TryLater
-            raise kind(f"Cannot listen on {place}: {os.strerror(error.errno or 0)}. Check the option listen.") from None
+            kind = TryLater if error.errno == errno.EADDRINUSE else NotSupported
+            raise kind(f"The option listen needs an address of this machine, with a free port: {error}.") from None
         outside = _parsed(self.settings["announce"]) if self.settings["announce"] else place._replace(port=0)
         outside = outside._replace(port=outside.port or self._listener.getsockname()[1])
         # No secret: it keeps an earlier courier that comes to the same port from taking this one's work.
@@ -133,6 +118,33 @@ class Courier(Transport):
             raise NotSupported(
                 f"Files are moved by the fork service that the option file_service names. {error}"
             ) from None
+
+    def _place(self) -> Address:
+        if self.settings["listen"] == "off":
+            raise NotSupported("To move files and output, the site has to connect, and the option listen is off.")
+        if self.settings["listen"]:
+            return _parsed(self.settings["listen"])
+        if time.monotonic() < self._blocked_until:
+            raise NotSupported(self._not_connected())
+        # The one address that faces the gatekeeper. Connecting a datagram socket sends nothing.
+        with self._wire.explained(gatekeeper := self._wire.gatekeeper):
+            family, kind, _, _, far = min(socket.getaddrinfo(*gatekeeper, type=socket.SOCK_DGRAM))
+            with socket.socket(family, kind) as route:
+                route.connect(far)
+                return Address(route.getsockname()[0], 0)
+
+    def _unreached(self) -> Error:
+        if self._reached or self.settings["listen"] or self.settings["announce"]:
+            return TryLater(self._not_connected())
+        # Probably a firewall or NAT. Jobs must still end, and no call should wait for that again soon.
+        self._blocked_until = time.monotonic() + _BLOCKED
+        return NotSupported(self._not_connected())
+
+    def _not_connected(self) -> str:
+        return (
+            f"{self._wire.gatekeeper.host} did not connect to {self._url.split('/')[2]} for files. "
+            "Check firewalls, the options listen and announce, and that the site has globus-url-copy."
+        )
 
     def _managers(self) -> Managers:
         return Managers(self._wire, lambda rsl: self._wire.submit(self._service, rsl), self._wire.ask)
@@ -168,14 +180,6 @@ class Courier(Transport):
         connection.settimeout(300)
         connection.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(data), data))
         return body.getvalue()
-
-
-def _family(place: Address) -> socket.AddressFamily:
-    return socket.AF_INET6 if ":" in place.host else socket.AF_INET
-
-
-def _is_loopback(place: Address) -> bool:
-    return all(ipaddress.ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(*place))
 
 
 def _line(command: Command) -> bytes:

@@ -1,13 +1,13 @@
 """Finds the job manager that has a job. One serves all of a user's jobs; it may exit, and the next has another port."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from anyjob import AuthenticationFailed, Error, TryLater
 from anyjob.adaptor import JobRef, Refusals
-from anyjob.kit import batches
+from anyjob.kit import batches, in_turn
 from anyjob_gram.messages import (
     COMMIT,
     NO_STATE_FILE,
@@ -57,16 +57,13 @@ class Managers:
 
     def create(self, rsl: str) -> Contact:
         """A job that waits for its commit."""
-        with explained(self._wire, self._wire.gatekeeper):
-            reply = Reply(self._submit(rsl))
-        return self._contact(reply)
+        return self._contact(Reply(self._submit(rsl)))
 
     def ask(self, contact: Contact, query: str) -> Reply:
         if contact.manager in self._silent:
             raise self._silent[contact.manager]
         try:
-            with explained(self._wire, contact.manager):
-                return Reply(self._ask(contact, query))
+            return Reply(self._ask(contact, query))
         except (TryLater, AuthenticationFailed) as error:
             self._silent[contact.manager] = error
             raise
@@ -89,41 +86,28 @@ class Managers:
         if not (path := _path(job)):
             return None
         old = Contact(self._current_manager(), path)
-        with explained(self._wire, self._wire.gatekeeper):
-            reply = Reply(self._submit(conjunction([Relation("restart", str(old))])))
+        reply = Reply(self._submit(conjunction([Relation("restart", str(old))])))
         if reply.status == NO_STATE_FILE:
             return None
         self.ask(contact := self._contact(reply), COMMIT)
         return Found(contact, self.ask(contact, "status"))
 
-    def commit(self, job: JobRef) -> None:
-        """If the job is past its start, or lost, its status will tell."""
-        if found := self.find(job, COMMIT):
-            _check(*found)
+    def commit(self, jobs: Sequence[JobRef]) -> Refusals:
+        """If a job is past its start, or lost, its status will tell."""
+        return [_refusal(*found) if isinstance(found, Found) else found for found in self._find_each(jobs, COMMIT)]
 
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
-        refusals: dict[int, Error] = {}
-        contacts: dict[int, Contact] = {}
-        for position, job in enumerate(jobs):
+        places = self._find_each(jobs, "status")
+        refusals: dict[Contact, Error | None] = {}
+        for some in batches([found.contact for found in places if isinstance(found, Found)], 50):
             try:
-                if found := self.find(job):
-                    contacts[position] = found.contact
-            except Error as error:
-                refusals[position] = error
-        for some in batches(list(contacts), 50):
-            try:
-                with explained(self._wire, contacts[some[0]].manager):
-                    replies = self._wire.cancel([contacts[position] for position in some])
+                refusals |= {to: _refusal(to, Reply(text)) for to, text in self._wire.cancel(some).items()}
             except Error as error:
                 refusals |= dict.fromkeys(some, error)
-                continue
-            for position, reply in zip(some, replies, strict=True):
-                try:
-                    if reply is not None:
-                        _check(contacts[position], Reply(reply))
-                except Error as error:
-                    refusals[position] = error
-        return [refusals.get(position) for position in range(len(jobs))]
+        return [refusals.get(found.contact) if isinstance(found, Found) else found for found in places]
+
+    def _find_each(self, jobs: Sequence[JobRef], query: str) -> list[Found | Error | None]:
+        return in_turn(jobs, lambda job: self.find(job, query), halts=lambda _: False)
 
     def _contact(self, reply: Reply) -> Contact:
         if reply.status not in (0, WAITING_FOR_COMMIT):
@@ -144,20 +128,11 @@ class Managers:
         return self._current
 
 
-def _check(contact: Contact, reply: Reply) -> None:
-    if reply.refusal not in (0, TOO_LATE, UNKNOWN_JOB):
-        raise reply.error(reply.refusal, contact.manager)
+def _refusal(contact: Contact, reply: Reply) -> Error | None:
+    return None if reply.refusal in (0, TOO_LATE, UNKNOWN_JOB) else reply.error(reply.refusal, contact.manager)
 
 
 def _path(job: JobRef) -> str:
     """A whole contact, as Globus's own tools print it, serves as a native id too. Only its path is used."""
     match = re.fullmatch("(?:https://[^/]+/)?([0-9]{1,20}/[0-9]{1,20})/?", job.native_id)
     return match[1] if match else ""
-
-
-@contextmanager
-def explained(wire: Wire, peer: Address) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise wire.credentials.explain(error, str(peer)) from error

@@ -42,7 +42,9 @@ _ERRORS: dict[type[Error], dict[int, str]] = {
         **dict.fromkeys([134, 147], "an attribute for the batch system is not valid"),
         138: "one of the attributes cannot be used in a submit",
         **dict.fromkeys([137, 144, 149], "gass_cache is not a usable directory"),
-        **dict.fromkeys([103, 104], "max_cpu_time is not a number of minutes"),
+        **dict.fromkeys([13, 58, 101, 102, 103, 104], "a time limit is not a number of minutes"),
+        **dict.fromkeys([84, 85, 86, 87], "a memory limit is not a number of megabytes"),
+        **dict.fromkeys([51, 52, 56, 61, 62, 63, 64, 65, 136, 141, 142, 143, 145, 146], "a value is not valid"),
         167: "the job would run under another account than username says",
     },
     AuthenticationFailed: {
@@ -59,6 +61,7 @@ _ERRORS: dict[type[Error], dict[int, str]] = {
         8: "a user canceled the job",
         9: "the system canceled the job",
         17: "the batch system did not take the job, or could not start it",
+        31: "the batch system did not cancel the job",
         **dict.fromkeys([43, 44, 135], "a file could not be staged in"),
         **dict.fromkeys([76, 123], "the site cannot write the job's files. Check your quota there"),
         111: "the job was never told to start",
@@ -88,9 +91,9 @@ class Contact(NamedTuple):
 
 def contact_in(text: str) -> Contact | None:
     match = _CONTACT.fullmatch(text)
-    return (
-        Contact(Address(match[1].strip("[]"), int(match[2])), match[3]) if match and int(match[2]) < 1 << 16 else None
-    )
+    if not match or int(match[2]) >= 1 << 16:
+        return None
+    return Contact(Address(match[1].strip("[]"), int(match[2])), match[3])
 
 
 class Reply:

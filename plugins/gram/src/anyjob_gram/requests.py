@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 from anyjob import BadParameter
 from anyjob.adaptor import Request, is_url
-from anyjob.kit import sandbox_script
+from anyjob.kit import sandbox_script, seconds
 from anyjob_gram import messages
-from anyjob_rsl import SERVICE_VARIABLES, Reference, Relation, conjunction, gram_resources, with_native
+from anyjob_gram.resources import resources
+from anyjob_rsl import SERVICE_VARIABLES, Reference, Relation, conjunction, with_native
 
 _UNPACK = 'eval "$(printf %s "$ANYJOB_SCRIPT" | base64 -d | gunzip)"; exit 127'
 _SCRATCH = "SCRATCH_DIRECTORY"
@@ -30,7 +31,7 @@ def own_file(spool: str, request: Request, suffix: str) -> str:
     return posixpath.join(spool, request.submission.id, f"{request.token}.{suffix}")
 
 
-def for_job(request: Request, spool: str, keep_seconds: int) -> str:
+def for_job(request: Request, service: str, spool: str, keep_seconds: int) -> str:
     description = request.description
     native = description.native.get("gram", {})
     for name in native:
@@ -44,7 +45,7 @@ def for_job(request: Request, spool: str, keep_seconds: int) -> str:
         Relation("file_stage_in", [(url, Reference(_SCRATCH, f"/in{n}")) for n, (url, _) in enumerate(inputs)]),
         Relation("file_stage_out", [(Reference(_SCRATCH, f"/out{n}"), url) for n, (url, _) in enumerate(outputs)]),
         Relation("two_phase", keep_seconds),
-        *gram_resources(description),
+        *resources(description, service),
     ]
     rsl = conjunction(with_native(relations, native))
     if (size := len(messages.job_request(rsl))) > messages.LONGEST:
@@ -57,12 +58,11 @@ def for_job(request: Request, spool: str, keep_seconds: int) -> str:
 
 def job_script(request: Request, spool: str) -> str:
     description = request.description
-    wall_time = description.wall_time
     settings = {
         "sandbox": sandbox(spool, request),
         "token": request.token,
         "program": posixpath.join(".", description.working_directory or "", description.executable),
-        "limit": f"{wall_time.total_seconds():.0f}" if wall_time else "",
+        "limit": str(seconds(description.wall_time)) if description.wall_time else "",
         "script": sandbox_script([request], f"../{request.token}.log"),
     }
     # Unset first, as bash would pass on a variable that the site happens to export.

@@ -69,7 +69,7 @@ class Survey:
             # A job manager that has taken up a job in such a state waits for another commit. Others ignore it.
             self.managers.ask(contact, COMMIT)
         if job.request and seen.state not in ("DONE", "FAILED"):
-            with suppress(OSError, Error):  # The next call tries again.
+            with suppress(Error):  # The next call tries again.
                 expires = self.renew(contact, expires)
         return seen._replace(handle=str(Handle(contact, expires)))
 

@@ -1,12 +1,11 @@
-"""GRAM's HTTP over TLS: one connection for each request. Failures to connect or to hear come out as `OSError`."""
+"""GRAM's HTTP over TLS: one connection for each request."""
 
-import re
 import selectors
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from ssl import PEM_cert_to_DER_cert, SSLSocket
+from contextlib import ExitStack, contextmanager, suppress
+from ssl import SSLSocket
 
 import h11
 
@@ -24,12 +23,53 @@ class Wire:
         self.credentials = credentials
         self.gatekeeper = gatekeeper
         self.timeout = timeout
+        self.expected = 0
+        """How many submits are about to be made."""
         self._ahead: dict[SSLSocket, tuple[float, Proxy]] = {}
 
-    def _prepare(self, submits: int) -> None:
-        """Most of a submit's time goes on the gatekeeper making a key. This has it make a few side by side."""
-        while len(self._ahead) < min(submits, _AHEAD):
-            self._ahead[self._greeted(b"D")] = time.monotonic(), self.credentials.proxy()
+    def ping(self, service: str) -> None:
+        with self.explained(self.gatekeeper, service), self._greeted(b"0") as connection:
+            _answer(connection, _post(connection, self.gatekeeper, f"ping/{service}", b""), self.timeout)
+
+    def submit(self, service: str, rsl: str) -> str:
+        self.expected = max(self.expected - 1, 0)
+        with self.explained(self.gatekeeper, service), self._first_ready() as connection:
+            head = _exactly(connection, 4)  # A DER sequence, with two bytes of length.
+            request = head + _exactly(connection, int.from_bytes(head[2:]))
+            # The new certificate alone: with its chain, the gatekeeper waits for ever.
+            connection.sendall(self.credentials.proxy().delegate(request).der)
+            http = _post(connection, self.gatekeeper, f"/{service}", messages.job_request(rsl))
+            with suppress(OSError):
+                self._prepare(self.expected)  # While the gatekeeper works.
+            return _answer(connection, http, self.timeout)
+
+    def ask(self, contact: Contact, query: str) -> str:
+        with self.explained(contact.manager), self._to_manager(contact) as connection:
+            return _answer(connection, _query(connection, contact, query), self.timeout)
+
+    def cancel(self, contacts: Sequence[Contact]) -> dict[Contact, str]:
+        """The replies that come at once, as a refusal does. Consent comes only when the job is dead."""
+        replies = {}
+        with self.explained(contacts[0].manager), ExitStack() as stack:
+            connections = {to: stack.enter_context(self._to_manager(to)) for to in contacts}
+            sent = {to: _query(connection, to, "cancel") for to, connection in connections.items()}
+            deadline = time.monotonic() + _REFUSAL_TIME
+            for to, connection in connections.items():
+                with suppress(TimeoutError):
+                    replies[to] = _answer(connection, sent[to], deadline - time.monotonic())
+        return replies
+
+    def renew(self, contact: Contact) -> str:
+        """Gives the job and its manager a new proxy. Here, unlike at the gatekeeper, each token follows its length."""
+        with self.explained(contact.manager), self._to_manager(contact) as connection:
+            reply = _answer(connection, _query(connection, contact, "renew"), self.timeout)
+            if messages.Reply(reply).refusal:
+                return reply
+            connection.sendall(_token(b"D"))
+            request = _exactly(connection, min(int.from_bytes(_exactly(connection, 4)), messages.LONGEST))
+            # And here the chain must follow the certificate: without it, the job manager crashes.
+            connection.sendall(_token(self.credentials.proxy().delegate(request).der_chain))
+            return _answer(connection, _posted(contact.manager, "/", b"")[0], self.timeout)
 
     def drop_prepared(self, older_than: float = 10) -> None:
         for connection, (since, proxy) in list(self._ahead.items()):
@@ -37,8 +77,35 @@ class Wire:
                 del self._ahead[connection]
                 connection.close()
 
+    @contextmanager
+    def explained(self, peer: Address, service: str | None = None) -> Iterator[None]:
+        """Turns a failure to connect or to hear into anyjob's error. Only a gatekeeper has services."""
+        try:
+            yield
+        except OSError as error:
+            status = error.status if service and isinstance(error, _Refused) else None
+            if status == 404:
+                raise IncorrectURL(
+                    f"{peer} has no service {service!r}. Ask the site for its name, such as jobmanager-pbs."
+                ) from None
+            if status == 403:
+                raise PermissionDenied(
+                    f"{peer} has no account for {self.credentials.proxy().identity}. "
+                    "Ask the site to add you to its grid-mapfile."
+                ) from None
+            raise self.credentials.explain(error, str(peer)) from error
+
+    def _prepare(self, submits: int) -> None:
+        """Most of a submit's time goes on the gatekeeper making a key. This has it make a few side by side."""
+        while len(self._ahead) < min(submits, _AHEAD):
+            self._ahead[self._greeted(b"D")] = time.monotonic(), self.credentials.proxy()
+
     def _first_ready(self) -> SSLSocket:
         """One key may take ten times as long to make as another."""
+        self.drop_prepared()
+        self._prepare(1)
+        with suppress(OSError):  # A gatekeeper may limit its connections.
+            self._prepare(self.expected)
         with selectors.DefaultSelector() as selector:
             for connection in self._ahead:
                 selector.register(connection, selectors.EVENT_READ, connection)
@@ -48,57 +115,6 @@ class Wire:
                 del self._ahead[connection]
                 return connection
         raise TimeoutError("timed out")
-
-    def ping(self, service: str) -> None:
-        with self._greeted(b"0") as connection:
-            self._gatekeepers_answer(connection, _post(connection, self.gatekeeper, f"ping/{service}", b""), service)
-
-    def submit(self, service: str, rsl: str, following: int = 0) -> str:
-        """`following` is how many more submits are expected at once."""
-        self.drop_prepared()
-        self._prepare(1)
-        with suppress(OSError):  # A gatekeeper may limit its connections.
-            self._prepare(following)
-        with self._first_ready() as connection:
-            head = _exactly(connection, 4)  # A DER sequence, with two bytes of length.
-            request = head + _exactly(connection, int.from_bytes(head[2:]))
-            # The new certificate alone: with its chain, the gatekeeper waits for ever.
-            connection.sendall(self.credentials.proxy().delegate(request).der)
-            http = _post(connection, self.gatekeeper, f"/{service}", messages.job_request(rsl))
-            with suppress(OSError):
-                self._prepare(following)  # While the gatekeeper works.
-            return self._gatekeepers_answer(connection, http, service)
-
-    def ask(self, contact: Contact, query: str) -> str:
-        with self._to_manager(contact) as connection:
-            return _answer(connection, _query(connection, contact, query), self.timeout)
-
-    def cancel(self, contacts: Sequence[Contact]) -> list[str | None]:
-        """A refusal comes at once. Consent comes only when the job is dead, so it is not waited for: that is None."""
-        replies: list[str | None] = [None] * len(contacts)
-        with ExitStack() as stack:
-            connections = [stack.enter_context(self._to_manager(contact)) for contact in contacts]
-            sent = [_query(connection, to, "cancel") for connection, to in zip(connections, contacts, strict=True)]
-            deadline = time.monotonic() + _REFUSAL_TIME
-            for position, connection in enumerate(connections):
-                with suppress(TimeoutError):
-                    replies[position] = _answer(connection, sent[position], deadline - time.monotonic())
-        return replies
-
-    def renew(self, contact: Contact) -> str:
-        """Gives the job and its manager a new proxy. Here, unlike at the gatekeeper, each token follows its length."""
-        with self._to_manager(contact) as connection:
-            reply = _answer(connection, _query(connection, contact, "renew"), self.timeout)
-            if messages.Reply(reply).refusal:
-                return reply
-            connection.sendall(_token(b"D"))
-            request = _exactly(connection, min(int.from_bytes(_exactly(connection, 4)), messages.LONGEST))
-            # And here the chain must follow the certificate: without it, the job manager crashes.
-            chain = re.findall(
-                "(?s)-----BEGIN.*?-----END CERTIFICATE-----", self.credentials.proxy().delegate(request).pem
-            )
-            connection.sendall(_token(b"".join(map(PEM_cert_to_DER_cert, chain))))
-            return _answer(connection, _posted(contact.manager, "/", b"")[0], self.timeout)
 
     def _greeted(self, flag: bytes) -> SSLSocket:
         with ExitStack() as on_failure:
@@ -112,26 +128,11 @@ class Wire:
     def _to_manager(self, contact: Contact) -> SSLSocket:
         return self.credentials.connect(*contact.manager, self.timeout, own_proxy=True)
 
-    def _gatekeepers_answer(self, connection: SSLSocket, http: h11.Connection, service: str) -> str:
-        try:
-            return _answer(connection, http, self.timeout)
-        except _Refused as refusal:
-            if refusal.code == 404:
-                raise IncorrectURL(
-                    f"{self.gatekeeper} has no service {service!r}. Ask the site for its name, such as jobmanager-pbs."
-                ) from None
-            if refusal.code == 403:
-                raise PermissionDenied(
-                    f"{self.gatekeeper} has no account for {self.credentials.proxy().identity}. "
-                    "Ask the site to add you to its grid-mapfile."
-                ) from None
-            raise
-
 
 class _Refused(ConnectionError):
-    def __init__(self, code: int) -> None:
-        super().__init__(f"HTTP status {code}")
-        self.code = code
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP status {status}")
+        self.status = status
 
 
 def events(connection: socket.socket, http: h11.Connection, timeout: float) -> Iterator[h11.Event]:
