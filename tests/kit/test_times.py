@@ -51,3 +51,4 @@ def test_rounding_never_grants_less(span):
 def test_a_stamp_is_in_utc_and_never_early():
     assert stamp(NOON.astimezone(timezone(timedelta(hours=5)))) == "202701021200.00"
     assert stamp(NOON + timedelta(milliseconds=1)) == "202701021200.01"
+    assert stamp(datetime.max.replace(tzinfo=UTC)) == "1000001010000.00"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -50,4 +51,4 @@ def clock(span: timedelta) -> str:
 
 def stamp(when: datetime) -> str:
     """POSIX's CCYYMMDDhhmm.SS, as `qsub -a` takes it, for a command that runs with TZ=UTC."""
-    return f"{datetime.fromtimestamp(math.ceil(when.timestamp()), UTC):%Y%m%d%H%M.%S}"
+    return time.strftime("%Y%m%d%H%M.%S", time.gmtime(math.ceil(when.timestamp())))
