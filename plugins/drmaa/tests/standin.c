@@ -1,5 +1,6 @@
 /* A stand-in for a DRMAA library of no known system. Files in the current directory tell it what to do:
- * `state` is what drmaa_job_ps says, or minus an error number; `fault` is "crash", "once" or "hang", and a function. */
+ * `state` is what drmaa_job_ps says, or minus an error number; `fault` is "crash", "once" or "hang", and a function;
+ * `refusal` is the error number that drmaa_control gives. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ int drmaa_run_job(char *id) {
 /* A job runs as it is released, unless `state` says that it is doing something else. */
 int drmaa_control(const char *id, int action) {
     fault("control");
+    if (!access("refusal", F_OK)) return number_in("refusal", 1);
     if (action == 3 && access("state", F_OK)) return system("sh command; echo $? >status");
     return action == 4 ? system("echo 0x40 >state") : 0;
 }

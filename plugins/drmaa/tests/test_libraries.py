@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from datetime import UTC, datetime
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from helpers import TRUE, ended, shell, until
 
 import anyjob
 from anyjob import Cause, Phase, State
+from anyjob.adaptor import JobRef
+from anyjob_drmaa.systems import system_for
 
 UNDETERMINED, RUNNING, DONE, FAILED, NO_SUCH_JOB = 0x00, 0x20, 0x30, 0x40, -18
 
@@ -140,15 +143,17 @@ def test_a_later_job_with_the_same_id_does_not_hide_an_old_result(connect):
         assert ended(drmaa.get_job(job_id)).exit_code == 3
 
 
-@pytest.mark.parametrize(("ran", "cause"), [(False, Cause.UNDETERMINED), (True, Cause.EXIT_CODE)])
-def test_the_success_of_a_later_job_with_the_same_id_is_not_ours(connect, ran, cause):
+@pytest.mark.parametrize("later", ["0", "5"])
+@pytest.mark.parametrize(("ran", "ours"), [(False, (Cause.UNDETERMINED, None)), (True, (Cause.EXIT_CODE, 3))])
+def test_the_end_of_a_later_job_with_the_same_id_is_not_ours(connect, ran, ours, later):
     with connect() as drmaa:
         job_id = drmaa.submit(shell("exit 3", hold=True)).id
     if ran:
         subprocess.run(["sh", "command"])
-    Path("status").write_text("0")
+    Path("status").write_text(later)
     with connect(poll_interval="1s") as drmaa:
-        assert ended(drmaa.get_job(job_id)).info.cause is cause
+        job = ended(drmaa.get_job(job_id))
+        assert (job.info.cause, job.exit_code) == ours
 
 
 def test_the_id_for_all_jobs_names_none(drmaa):
@@ -159,6 +164,7 @@ def test_the_id_for_all_jobs_names_none(drmaa):
 @pytest.mark.parametrize(
     ("fields", "error"),
     [
+        ({"native": {"drmaa": {"native_specification": "-q big -h"}}}, anyjob.BadParameter),
         ({"wall_time": "1h"}, anyjob.NotSupported),
         ({"start_time": datetime(2100, 1, 1, tzinfo=UTC)}, anyjob.NotSupported),
         ({"name": "a b"}, anyjob.BadParameter),
@@ -169,6 +175,29 @@ def test_what_the_library_cannot_take_is_refused(drmaa, fields, error):
     with pytest.raises(error, match=next(iter(fields))):
         drmaa.submit(TRUE.replace(**fields))
     assert not Path("command").exists()
+
+
+def test_a_spool_path_that_a_shell_would_misread_is_refused(connect, tmp_path):
+    with connect(spool=os.fspath(tmp_path / "a b")) as drmaa, pytest.raises(anyjob.BadParameter, match="spool"):
+        drmaa.submit(TRUE)
+
+
+def test_a_time_limit_goes_up_to_whole_minutes_for_slurms_library():
+    assert system_for("SLURM 22.05.8", []).time_limit(timedelta(seconds=30)) == "00:01:00"
+
+
+def test_a_library_that_cannot_terminate_a_job_which_has_ended_is_no_error(connect):
+    say(RUNNING)
+    with connect(poll_interval="1h") as drmaa:
+        job = drmaa.submit(TRUE)
+        Path("refusal").write_text("1")
+        with pytest.raises(anyjob.NoSuccess):
+            job.cancel()
+        adaptor = drmaa._engine.backend.adaptor
+        drmaa.close()
+        say(DONE)
+        with closing(adaptor):
+            assert adaptor.cancel([JobRef(job.native_id)]) == [None]
 
 
 @pytest.mark.parametrize("path", ["/no/such-thing.so", "libm.so.6"])

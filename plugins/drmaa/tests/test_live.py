@@ -7,7 +7,7 @@ import pytest
 from helpers import TRUE, ended, shell
 
 import anyjob
-from anyjob import Phase, State
+from anyjob import Cause, Phase, State
 from anyjob.conformance import setting
 from anyjob_drmaa.session import SessionTransport
 
@@ -60,6 +60,27 @@ def test_a_start_time_is_kept_in_any_zone_and_is_no_hold(drmaa, monkeypatch):
     assert (job.refresh().phase, job.info.blocked) == (Phase.QUEUED, False)
     monkeypatch.setenv("TZ", "UTC")
     assert start.ctime() in subprocess.run(["qstat", "-j", job.native_id], capture_output=True, text=True).stdout
+
+
+def test_a_native_hold_is_kept(drmaa):
+    job = drmaa.submit(TRUE.replace(native={"drmaa": {"native_specification": "-h"}}))
+    assert job.refresh().held_by == "user"
+    job.release()
+    assert ended(job).state is State.DONE
+
+
+def test_an_end_that_leaves_no_record_shows_without_a_poll(drmaa):
+    with anyjob.Service("drmaa://", poll_interval="1h") as service:
+        job = service.submit(TRUE.replace(hold=True))
+        job.refresh()
+        subprocess.run(["qdel", job.native_id], check=True, capture_output=True)
+        assert (ended(job).info.cause, job.state_detail) == (Cause.UNDETERMINED, "DRMAA:FAILED")
+
+
+def test_an_id_that_only_begins_with_a_jobs_number_names_no_job(drmaa):
+    job = drmaa.submit(TRUE.replace(hold=True))
+    with pytest.raises(anyjob.DoesNotExist):
+        drmaa.get_job(f"[drmaa://]-[{job.native_id}x]")
 
 
 def test_the_native_specification_reaches_the_scheduler(drmaa):

@@ -1,33 +1,61 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import anyjob
-from anyjob import Cause, JobDescription
-from anyjob.adaptor import Result
+from anyjob import Cause
+from anyjob.adaptor import Absent, Outcome, Result
 from anyjob_drmaa import DrmaaAdaptor
-from anyjob_drmaa.reports import observed
+from anyjob_drmaa.reports import verdict
 from anyjob_drmaa.session import reply_in
 
-LIMITED = JobDescription("x", wall_time="1m")
+LIMIT = timedelta(minutes=1)
+NOTHING, CLEAN = Outcome(Cause.UNDETERMINED), Outcome(None, exit_code=0, finished=datetime.now(UTC))
+KILLED = {"end": "signaled", "signal": "SIGKILL"}
+# What the libraries for Slurm, and for PBS and LSF, say of a job that the scheduler has forgotten.
+MADE_UP = [
+    {"state": "DONE", "end": "exited", "exit_code": 0},
+    {"state": "FAILED", "end": "signaled", "signal": "unknown signal?!", "usage": ["cpu=0"]},
+    {"state": "FAILED", "end": "aborted", "usage": ["cpu=0"]},
+]
+
+
+def cause(seen, canceled=False):
+    return DrmaaAdaptor.states().match(seen.state, seen.fields, canceled).cause
 
 
 @pytest.mark.parametrize(
-    ("end", "usage", "cause"),
+    ("said", "usage", "expected"),
     [
-        ("aborted", [], Cause.START_FAILURE),
-        ("aborted", ["start_time=100.0000", "end_time=103.0000", "exit_status=137.0000"], Cause.SIGNAL),
-        ("signaled", ["start_time=100", "end_time=159"], Cause.SIGNAL),
-        ("signaled", ["start_time=100", "end_time=160"], Cause.TIME_LIMIT),
-        ("signaled", ["start_time=1800000000000", "end_time=1800000001000"], Cause.SIGNAL),
-        ("exited", ["start_time=100", "end_time=160"], Cause.EXIT_CODE),
+        ({"end": "aborted"}, [], Cause.UNDETERMINED),
+        ({"end": "aborted"}, ["cpu=0.0000"], Cause.START_FAILURE),
+        ({"end": "aborted"}, ["start_time=100.0000", "end_time=103.0000", "exit_status=137.0000"], Cause.SIGNAL),
+        (KILLED, ["start_time=100", "end_time=159"], Cause.SIGNAL),
+        (KILLED, ["start_time=100", "end_time=160"], Cause.TIME_LIMIT),
+        (KILLED, ["start_time=1800000000000", "end_time=1800000001000"], Cause.SIGNAL),
+        (KILLED, ["start_time=1800000000000000.0000", "end_time=1800000060000000.0000"], Cause.TIME_LIMIT),
+        ({"end": "exited", "exit_code": 3}, ["start_time=100", "end_time=160"], Cause.EXIT_CODE),
     ],
 )
-def test_the_cause_of_a_failure(end, usage, cause):
-    seen = observed({"state": "FAILED", "end": end, "usage": usage}, LIMITED)
-    assert DrmaaAdaptor.states().match(seen.state, seen.fields).cause is cause
+def test_the_cause_of_a_failure_that_left_no_record(said, usage, expected):
+    assert cause(verdict({"state": "FAILED", **said, "usage": usage}, NOTHING, LIMIT, guesses=False)) is expected
+
+
+@pytest.mark.parametrize("said", MADE_UP)
+def test_an_end_that_the_library_made_up_leaves_time_for_the_record_to_show(said):
+    assert verdict(said, NOTHING, LIMIT, guesses=True) == Absent(NOTHING)
+
+
+@pytest.mark.parametrize("said", MADE_UP[1:])
+def test_a_failure_that_the_library_made_up_does_not_overrule_a_clean_record(said):
+    assert verdict(said, CLEAN, LIMIT, guesses=True) == Absent(CLEAN)
+
+
+def test_a_job_that_had_failed_before_our_cancel_is_not_canceled():
+    said = {"state": "FAILED", "end": "exited", "exit_code": 3}
+    assert cause(verdict(said, CLEAN._replace(exit_code=3), LIMIT, guesses=True), canceled=True) is Cause.EXIT_CODE
 
 
 @given(
@@ -35,8 +63,9 @@ def test_the_cause_of_a_failure(end, usage, cause):
     st.text(),
 )
 def test_any_usage_gives_a_result(usage, signal):
-    seen = observed({"state": "FAILED", "end": "aborted", "usage": usage, "signal": signal}, LIMITED)
-    assert (seen.state, seen.wall_time) == ("FAILED", timedelta(minutes=1))
+    said = {"state": "FAILED", "end": "aborted", "usage": usage, "signal": signal}
+    seen = verdict(said, NOTHING, LIMIT, guesses=False)
+    assert (seen.state, seen.wall_time) == ("FAILED", LIMIT)
 
 
 @given(st.none() | st.integers(0, 110), st.binary() | st.just(b"[" * 100_000))

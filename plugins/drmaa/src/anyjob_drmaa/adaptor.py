@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from anyjob.adaptor import (
     Answer,
     Command,
     Context,
+    Hint,
     Holds,
     InDoubt,
     JobRef,
@@ -28,7 +29,6 @@ from anyjob.adaptor import (
     Suspends,
     Unreachable,
     local_path,
-    parse_duration,
 )
 from anyjob.kit import ArrayShape, BatchAdaptor, Listed, Pack, Variables, batches
 from anyjob_drmaa import reports, worker
@@ -50,14 +50,14 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
     tested_against = "the real libraries of Son of Grid Engine 8.1.9 and, with stand-in sites, GridWay 5.14"
     takes_transport = False
     spools_scripts = True
-    array_shape = ArrayShape(first=1, spans=1)
+    transport: SessionTransport
     fields = BatchAdaptor.fields | {"name", "hold", "start_time", "wall_time", "native"}
     options: ClassVar[Mapping[str, Option]] = {
         **BatchAdaptor.options,
         "library": Option("The path of libdrmaa.so. The default is $DRMAA_LIBRARY_PATH.", _library),
         "contact": Option("The contact string for drmaa_init, if the library needs one."),
     }
-    # DRMAA does not tell a job its id, so it takes the one in its claim. 99 and 100 are orders to Grid Engine.
+    # DRMAA does not tell a job its id, so most take the one in their claim. 99 and 100 are orders to Grid Engine.
     variables = Variables(
         '$(command -p readlink -- "$anyjob_claim" | command -p sed -e "s/ .*//" -e /^void$/d)',
         restarts="$(anyjob_restarts)",
@@ -78,10 +78,10 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         if url.host not in (None, "localhost") or url.user or url.port:
             raise anyjob.IncorrectURL("drmaa:// takes no host, as the library finds its scheduler. See `contact`.")
         super().__init__(context._replace(transport=SessionTransport(url, context.options)))
-        self._asking: dict[str, JobRef] = {}
-        self._troubles: dict[str, Report] = {}
-        self._trusted: set[str] = set()
-        """The tokens of the jobs whose ids have been found to be still their own."""
+        self._live: list[Listed] = []
+        """What `query` gives. DRMAA can neither list jobs nor show their names, so `status` has to fill this in."""
+        self._tokens: dict[str, str] = {}
+        """Of the live jobs that we have submitted, by their ids."""
         self._sizes: dict[str, int] = {}
         """How many tasks each of our arrays has, by its handle."""
 
@@ -93,8 +93,8 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
     def checks(self) -> Mapping[str, Callable[[], object]]:
         return {**super().checks(), "library": lambda: self.system}
 
-    def array_size(self) -> int:
-        return 1001 if self.system.slot else 1
+    def arrays(self) -> ArrayShape:
+        return ArrayShape(size=1001 if self.system.slot else 1, first=1, spans=1)
 
     def task_id(self, array_id: str, slot: int) -> str:
         return f"{array_id}.{slot}"
@@ -104,7 +104,7 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         return (task[1], task[2]) if task and self.system.slot else (native_id, "")
 
     def variables_for(self, pack: Pack) -> Variables:
-        return self.variables._replace(slot=self.system.slot)
+        return self.variables._replace(job_id=self.system.job_id or self.variables.job_id, slot=self.system.slot)
 
     def adapt_script(self, script: str) -> str:
         return self.system.script(script)
@@ -121,15 +121,18 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
         tasks = f"{min(pack.slots)}-{max(pack.slots)}" if pack.slots else ""
-        return ["drmaa", "run", pack.claim, tasks, "hold" * pack.description.hold, *self.system.attributes(pack)]
+        release = "release" if self._releases(pack.description) else ""
+        return ["drmaa", "run", pack.claim, tasks, release, *self.system.attributes(pack)]
 
     def parse_submit(self, result: Result) -> str:
         return str(reply_in(result, str))
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
-        self._trusted.update(request.token for request in requests)
         answers = super().submit(requests)
-        handles = Counter(answer.handle for answer in answers if isinstance(answer, Accepted))
+        accepted = {r.token: a for r, a in zip(requests, answers, strict=True) if isinstance(a, Accepted)}
+        self.transport.submitted.update(accepted)
+        self._tokens |= {answer.native_id: token for token, answer in accepted.items()}
+        handles = Counter(answer.handle for answer in accepted.values())
         self._sizes |= {handle: size for handle, size in handles.items() if size > 1}
         return answers
 
@@ -137,37 +140,50 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         """A submit that was cut short may have left its job held."""
         answers = list(super().find(requests))
         for position, (request, answer) in enumerate(zip(requests, answers, strict=True)):
-            if isinstance(answer, Accepted) and not request.template.hold:
+            if isinstance(answer, Accepted) and self._releases(request.template):
                 (refusal,) = self.release([JobRef(answer.native_id)])
                 answers[position] = InDoubt(str(refusal)) if isinstance(refusal, anyjob.TryLater) else answer
         return answers
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
-        old = self._old_results([job for job in jobs if job.request and job.request.token not in self._trusted])
-        self._asking, self._troubles = {job.native_id: job for job in jobs}, {}
-        said = list(zip(jobs, super().status(jobs), strict=True))
-        # A library's success may be that of a later job with the same id. Ours would have left its record.
-        successes = [job for job, seen in said if job.request and isinstance(seen, Observed) and seen.exit_code == 0]
-        unproven = {job.native_id: Absent(end) for job, end in self._records(successes) if end.exit_code != 0}
-        overruled = self._troubles | unproven | old
-        return [overruled.get(job.native_id) or _explained(report) for job, report in said]
+        """The kit gives the record of each job that it is not told to be alive, to weigh the library's word against."""
+        said = self._statuses([job.native_id for job in jobs])
+        details = self.system.details(self.transport) if said else {}
+        live = {job.native_id: reports.live(said.get(job.native_id, {}), job, details) for job in jobs}
+        self._live = [
+            Listed(job.native_id, f"{job.handle}+", seen)
+            for job in jobs
+            if (seen := live[job.native_id]) and self._surely_is(job)
+        ]
+        return [
+            self._weighed(job, said.get(job.native_id, {}), live[job.native_id], known.outcome)
+            if isinstance(known, Absent)
+            else known
+            for job, known in zip(jobs, super().status(jobs), strict=True)
+        ]
 
-    def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
-        """DRMAA cannot list jobs, nor show their names, so each job is given the mark that it should have."""
-        wanted = [job for job in native_ids or () if job in self._asking and re.fullmatch(self.system.id_pattern, job)]
-        details = self.system.details(self.transport) if wanted else {}
-        for some in batches(wanted, _IDS_A_CALL):
-            for native_id, report in self._ask("status", *some).items():
-                job = self._asking[native_id]
-                if "error" not in report:
-                    if seen := reports.observed(report, job.request and job.request.template):
-                        fields = {**seen.fields, **details.get(native_id, {})}
-                        yield Listed(native_id, f"{job.handle}+", seen._replace(fields=fields))
-                elif report["error"][0] not in (worker.INVALID_JOB, worker.INVALID_ARGUMENT):
-                    self._troubles[native_id] = Unreachable(str(error_for(*report["error"])))
+    def query(self, native_ids: Sequence[str] | None) -> Sequence[Listed]:
+        return self._live if native_ids else []
+
+    def hints(self) -> Sequence[Hint]:
+        """An exit record comes a second before Grid Engine knows, so the library's own news takes its place."""
+        awaited = self.transport.submitted
+        if not (awaited and self.system.hears_ends):
+            return super().hints()
+        ended = [Hint(self._tokens[job], ended=True) for job in self._ask("collect") if job in self._tokens]
+        return [hint for hint in super().hints() if not (hint.ended and hint.token in awaited)] + ended
+
+    def dispose(self, jobs: Sequence[JobRef]) -> None:
+        for job in jobs:
+            self.transport.submitted.discard(self._tokens.pop(job.native_id, ""))
+        super().dispose(jobs)
 
     def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._control("terminate", jobs)
+        """Slurm's library calls it an internal error if the job has ended."""
+        refusals = dict(zip([job.native_id for job in jobs], self._control("terminate", jobs), strict=True))
+        said = self._statuses([job for job, refusal in refusals.items() if type(refusal) is anyjob.NoSuccess])
+        ended = {job for job, report in said.items() if report.get("state") in reports.ENDED}
+        return [None if job.native_id in ended else refusals[job.native_id] for job in jobs]
 
     def suspend(self, jobs: Sequence[JobRef]) -> Refusals:
         return self._control("suspend", jobs)
@@ -181,24 +197,28 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
     def release(self, jobs: Sequence[JobRef]) -> Refusals:
         return self._undo("release", jobs)
 
-    def _records(self, jobs: Sequence[JobRef]) -> Iterator[tuple[JobRef, Outcome]]:
-        """What these jobs of ours say of themselves, without asking the library."""
-        self._asking = {}
-        for job, report in zip(jobs, super().status(jobs) if jobs else (), strict=True):
-            assert isinstance(report, Absent)
-            assert report.outcome
-            yield job, report.outcome
+    def _surely_is(self, job: JobRef) -> bool:
+        """Whether the id still means this job. Since another session submitted it, the id may have been reused."""
+        return job.request is None or job.request.token in self.transport.submitted
 
-    def _old_results(self, strangers: Sequence[JobRef]) -> dict[str, Report]:
-        """From the records alone, of another client's jobs that ended long ago. Their ids may have been reused."""
-        old: dict[str, Report] = {}
-        for job, outcome in self._records(strangers):
-            ended = outcome.cause is not Cause.UNDETERMINED and outcome.finished
-            if ended and time.time() - ended.timestamp() > self.context.pace.absence:
-                old[job.native_id] = Absent(outcome)
-            elif job.request:
-                self._trusted.add(job.request.token)
-        return old
+    def _weighed(self, job: JobRef, said: reports.Said, live: Observed | None, record: Outcome | None) -> Report:
+        if "error" in said and said["error"][0] not in (worker.INVALID_JOB, worker.INVALID_ARGUMENT):
+            return Unreachable(str(error_for(*said["error"])))
+        if said.get("state") in reports.ENDED and self._surely_is(job):
+            limit = job.request.template.wall_time if job.request else None
+            return reports.verdict(said, record, limit, guesses=self.system.guesses_ends)
+        ended = record and record.cause is not Cause.UNDETERMINED and record.finished
+        if live and not (ended and time.time() - ended.timestamp() > self.context.pace.absence):
+            return live
+        return Absent(record)
+
+    def _releases(self, job: JobDescription) -> bool:
+        """Whether the job is held only until its id is in the spool."""
+        return not (self.system.job_id or job.hold)
+
+    def _statuses(self, native_ids: Sequence[str]) -> dict[str, reports.Said]:
+        wanted = [job for job in native_ids if re.fullmatch(self.system.id_pattern, job)]
+        return {job: said for some in batches(wanted, _IDS_A_CALL) for job, said in self._ask("status", *some).items()}
 
     def _undo(self, action: str, jobs: Sequence[JobRef]) -> Refusals:
         """DRMAA reaches only the user's holds and suspensions."""
@@ -222,12 +242,4 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         return [answers[target] for target in targets]
 
     def _ask(self, *words: str) -> Any:
-        timeout = parse_duration(self.context.options["command_timeout"]).total_seconds()
-        return reply_in(self.transport.run([Command(["drmaa", *words], timeout=timeout)])[0])
-
-
-def _explained(report: Report) -> Report:
-    """The job's record has replaced its exit code and signal: a library may know neither, or take 137 for SIGKILL."""
-    if isinstance(report, Observed) and (report.exit_code or report.signal):
-        return report._replace(fields={**report.fields, "end": "signaled" if report.signal else "exited"})
-    return report
+        return reply_in(self.transport.run([Command(["drmaa", *words], timeout=self.command_timeout)])[0])

@@ -54,6 +54,8 @@ class SessionTransport(LocalTransport):
         super().__init__(url, options)
         self._worker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._owner = os.getpid()
+        self.submitted: set[str] = set()
+        """The tokens of the live jobs that the present session has submitted."""
 
     def run(self, commands: Sequence[Command]) -> list[Result]:
         return [self._ask(c) if c.argv[0] == "drmaa" else LocalTransport.run(self, [c])[0] for c in commands]
@@ -100,6 +102,7 @@ class SessionTransport(LocalTransport):
     def _stop(self, patience: float) -> None:
         if self._worker:
             (process, line), self._worker = self._worker, None
+            self.submitted.clear()
             with line:
                 if self._owner == os.getpid():  # After a fork, the worker is still the parent's.
                     with suppress(OSError, subprocess.TimeoutExpired):

@@ -5,11 +5,12 @@ import posixpath
 import re
 import time
 from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from typing import ClassVar
 
 from anyjob import BadParameter, NotSupported
 from anyjob.adaptor import Command, Transport
-from anyjob.kit import Pack
+from anyjob.kit import Pack, clock, minutes
 
 Attributes = dict[str, str | list[str] | None]
 _OURS = re.compile(r"drmaa_(remote_command|v_argv|js_state|wd|(in|out)put_path|error_path|join_files)")
@@ -18,7 +19,13 @@ _OURS = re.compile(r"drmaa_(remote_command|v_argv|js_state|wd|(in|out)put_path|e
 class System:
     slot: ClassVar[str] = ""
     """The variable with a task's index, if a bulk job's ids are known to be `job.task`."""
+    job_id: ClassVar[str] = ""
+    """A shell expression for a job's own id. Without one, a job is held until its id is in the spool."""
     shares_files: ClassVar[bool] = True
+    guesses_ends: ClassVar[bool] = True
+    """The libraries for Slurm, PBS and LSF make up an end for a job that the scheduler has forgotten."""
+    hears_ends: ClassVar[bool] = False
+    """The scheduler tells the session of its jobs' ends, so asking the library for them costs nothing."""
     id_pattern: ClassVar[str] = r"(?!DRMAA_JOB_IDS)[!-~]{1,1000}"
     """Libraries take some other texts for "all jobs", or for job 0."""
 
@@ -38,9 +45,10 @@ class System:
             "drmaa_job_name": job.name or "anyjob",
             "drmaa_output_path": f":{pack.log('$drmaa_incr_ph$')}",
             "drmaa_join_files": "y",
+            "drmaa_js_state": "drmaa_hold" if job.hold or not self.job_id else None,
             # In local time: Grid Engine's library misreads a time zone.
             "drmaa_start_time": _local(job.start_time.timestamp()) if job.start_time else None,
-            "drmaa_wct_hlimit": _clock(round(job.wall_time.total_seconds())) if job.wall_time else None,
+            "drmaa_wct_hlimit": self.time_limit(job.wall_time) if job.wall_time else None,
         }
         given = self.adjusted(generated | _native(job.native.get("drmaa", {})), pack)
         for field, attribute in ("start_time", "drmaa_start_time"), ("wall_time", "drmaa_wct_hlimit"):
@@ -49,7 +57,19 @@ class System:
         items = {name: [value] if isinstance(value, str) else value or [] for name, value in given.items()}
         return [f"{name}={value}" for name, values in items.items() for value in values]
 
+    def time_limit(self, limit: timedelta) -> str:
+        """Slurm's library drops the seconds, and takes 0 minutes for no limit."""
+        return clock(timedelta(minutes=minutes(limit)))
+
     def adjusted(self, attributes: Attributes, pack: Pack) -> Attributes:
+        # The library for PBS writes the directory into a shell script as it is.
+        if not re.fullmatch(r"[\w/.@+-]+", pack.directory):
+            raise BadParameter(
+                f"spool: a DRMAA library may misread the path {pack.directory!r}. "
+                "In the option `spool`, name a directory with only letters, digits and /_.@+- in its path."
+            )
+        if {"-h", "-H", "--hold"} & set(str(attributes.get("drmaa_native_specification")).split()):
+            raise BadParameter("native: a hold in the native specification would be released. Use hold=True.")
         return attributes
 
     def script(self, script: str) -> str:
@@ -62,6 +82,13 @@ class System:
 
 class GridEngine(System):
     slot = "SGE_TASK_ID"
+    job_id = "$JOB_ID"
+    guesses_ends = False
+    hears_ends = True
+    id_pattern = r"[0-9]{1,10}(\.[0-9]{1,10})?"
+
+    def time_limit(self, limit: timedelta) -> str:
+        return clock(limit)
 
     def adjusted(self, attributes: Attributes, pack: Pack) -> Attributes:
         limit = attributes["drmaa_wct_hlimit"]
@@ -77,6 +104,7 @@ class GridWay(System):
     """Its jobs run on other sites. They keep their records in their sandbox, and GridWay brings those home."""
 
     shares_files = False
+    guesses_ends = False
     id_pattern = "[0-9]{1,9}"
 
     def adjusted(self, attributes: Attributes, pack: Pack) -> Attributes:
@@ -137,10 +165,6 @@ def _native(given: Mapping[str, str | bool | None]) -> Attributes:
             raise BadParameter(f'native: {key!r} is not an attribute that can be set, such as "native_specification".')
         native[name] = str(int(value)) if isinstance(value, bool) else value
     return native
-
-
-def _clock(seconds: int) -> str:
-    return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
 def _local(when: float) -> str:

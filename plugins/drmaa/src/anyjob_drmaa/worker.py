@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ctypes import byref, c_int, c_long, c_size_t, c_void_p, create_string_buffer
 from typing import Any
@@ -63,12 +63,12 @@ class Session:
         self.call("get_attribute_names", byref(names))
         return {"system": self._text("get_DRM_system"), "attributes": list(self._texts(names, "attr_name"))}
 
-    def run(self, claim: str, tasks: str, hold: str, *attributes: str) -> str:
-        """Submits the job held, writes its id into the claim, and only then lets it go. So it runs at most once."""
+    def run(self, claim: str, tasks: str, release: str, *attributes: str) -> str:
+        """Submits the job and writes its id into the claim. One that needs the claim to know its id comes held."""
         template = c_void_p()
         self.call("allocate_job_template", byref(template))
         try:
-            self._fill(template, [*attributes, "drmaa_js_state=drmaa_hold"])
+            self._fill(template, attributes)
             jobs = self._run_bulk(template, tasks) if tasks else [self._text("run_job", after=[template])]
         finally:
             self.call("delete_job_template", template)
@@ -78,9 +78,10 @@ class Session:
         try:
             os.symlink(f"{name} ", claim)
         except OSError as error:
-            self.control("terminate", name)
-            raise DrmaaError(UNCLAIMED, f"{claim}: {error.strerror}") from None
-        if not hold and (refusals := self.control("release", name)):
+            if not (os.path.islink(claim) and os.readlink(claim) == f"{name} "):  # The job may have been quicker.
+                self.control("terminate", name)
+                raise DrmaaError(UNCLAIMED, f"{claim}: {error.strerror}") from None
+        if release and (refusals := self.control("release", name)):
             raise DrmaaError(HALF_SUBMITTED, refusals[name][1])
         return name
 
@@ -111,18 +112,29 @@ class Session:
                 reports[job] = {"error": error.args}
         return reports
 
+    def collect(self) -> dict[str, Any]:
+        """The session's jobs that have ended since the last call, from a library that is told of them."""
+        news = {}
+        with suppress(DrmaaError):  # That there are no more.
+            while True:
+                job, result = self._wait("DRMAA_JOB_IDS_SESSION_ANY", seconds=0)
+                news[job] = "FAILED" if result["end"] == "aborted" else "DONE"
+                self._ended[job] = {"state": news[job], **result}
+        return news
+
     def _status(self, job: str) -> dict[str, Any]:
         code = self._number("job_ps", job.encode(), first=False)
         report: dict[str, Any] = {"state": _STATES.get(code, hex(code))}
         if report["state"] in ("DONE", "FAILED"):
             with suppress(DrmaaError):  # Most libraries tell only the session that submitted the job.
-                self._ended[job] = report = report | self._result(job)
+                self._ended[job] = report = report | self._wait(job, seconds=1)[1]
         return report
 
-    def _result(self, job: str) -> dict[str, Any]:
-        status, usage = c_int(), c_void_p()
+    def _wait(self, job: str, seconds: int) -> tuple[str, dict[str, Any]]:
+        """The id of the job that has ended, and its result."""
+        name, status, usage = create_string_buffer(_ROOM), c_int(), c_void_p()
         try:
-            self.call("wait", job.encode(), create_string_buffer(_ROOM), _SIZE, byref(status), c_long(1), byref(usage))
+            self.call("wait", job.encode(), name, _SIZE, byref(status), c_long(seconds), byref(usage))
         except DrmaaError as error:
             if error.args[0] != NO_USAGE:  # That leaves the status valid.
                 raise
@@ -134,9 +146,9 @@ class Session:
             result |= {"end": "exited", "exit_code": self._number("wexitstatus", status)}
         elif self._number("wifaborted", status):
             result["end"] = "aborted"
-        return result
+        return name.value.decode(errors="replace"), result
 
-    def _fill(self, template: c_void_p, attributes: list[str]) -> None:
+    def _fill(self, template: c_void_p, attributes: Iterable[str]) -> None:
         vectors: dict[bytes, list[bytes]] = {}
         for name, _, value in (os.fsencode(attribute).partition(b"=") for attribute in attributes):
             if name.startswith(b"drmaa_v_") or name.endswith(b"_FILES"):
