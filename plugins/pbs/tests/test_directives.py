@@ -1,6 +1,7 @@
 """What is sent to each dialect, with a stand-in for the commands that are asked first."""
 
 import os
+import re
 import shlex
 
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import anyjob
+from anyjob.adaptor import Request, Submission
+from anyjob.kit import Pack
 from anyjob_pbs import directives
 
 OPENPBS = "echo pbs_version = 23.06.06"
@@ -75,6 +78,7 @@ def test_the_sites_defaults_are_left_alone_and_ours_can_be_dropped(qsub):
         (OPENPBS, {"native": {"pbs": {"-W umask": "027"}}}, anyjob.BadParameter, "setup"),
         (TORQUE, {"reservation": "r,nodes=9"}, anyjob.BadParameter, "reservation"),
         (TORQUE, {"resources": {"licence": 1}}, anyjob.NotSupported, "gres"),
+        ("echo pbs_version = PBSPro_14.1.2", {}, anyjob.NotSupported, "too old"),
         ("echo SGE 8.1.9; echo usage: qstat; exit 1", {}, anyjob.NoSuccess, "sge://"),
     ],
 )
@@ -94,10 +98,31 @@ def test_the_script_sets_the_umask_of_the_moment(monkeypatch, tmp_path):
                 os.umask(before)
 
 
+@pytest.mark.parametrize(("release", "shown"), [("20.0.1", True), ("2021.1", True), ("22.05.11", False)])
+def test_where_a_limit_leaves_no_status_of_its_own_a_stopped_job_does_not_exit_with_0(
+    monkeypatch, tmp_path, release, shown
+):
+    put_on_path(monkeypatch, tmp_path, qstat=f"echo pbs_version = {release}")
+    with anyjob.Service("pbs://") as service:
+        assert ("anyjob_shows_stops=1" in service.render(TRUE)) is shown
+
+
+@pytest.mark.parametrize(("version", "option"), [("6.0.4", ""), ("6.1.0", "-i 301"), ("master", "-i 301")])
+def test_torque_is_told_to_make_every_task_if_it_would_not(monkeypatch, tmp_path, version, option):
+    qstat = f'[ "$1" != --version ] || echo "Version: {version}" >&2'
+    put_on_path(monkeypatch, tmp_path, qstat=qstat, qsub=f'cat; echo "$*" >{tmp_path}/asked; echo "7[].a"')
+    with anyjob.Service("pbs://") as service:
+        assert service.submit_array(TRUE, range(301))[300].native_id == "7[300].a"
+    assert "".join(re.findall(r"-i \d+", (tmp_path / "asked").read_text())) == option
+
+
 @given(st.text(st.characters(exclude_characters="\0", codec="utf-8"), min_size=1).filter(str.strip))
 def test_users_text_is_one_word_after_its_option(text):
-    plain, odd = (directives.words(directives.common(TRUE.replace(queue=word, project=word))) for word in ("x", text))
-    assert odd == [text if word == "x" else word for word in plain]
+    def words(word):
+        request = Request("token", TRUE.replace(queue=word, project=word), None, Submission("id", "/"))
+        return directives.words(directives.common(Pack([request], "/spool", None)))
+
+    assert words(text) == [text if word == "x" else word for word in words("x")]
 
 
 @given(st.integers(1, 5000), st.integers(1, 200))

@@ -40,6 +40,10 @@ def replying(*results):
     return OpenPBS(lambda *argv: left.pop(0), 23)
 
 
+def torque_replying(result):
+    return torque.Torque(lambda *_: result, "6.1.2")
+
+
 @pytest.mark.parametrize(
     ("scenario", "position", "expected"),
     [
@@ -127,6 +131,46 @@ def test_refusals(scenario, kinds):
     assert "usage" not in str(errors)
 
 
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("Array job exceeds server or queue size limit", anyjob.QueueFull),
+        ("Bad Job Array Request MSG=Requested array size too large, limit is 4", anyjob.QueueFull),
+        ("Queue does not allow job arrays", anyjob.QueueFull),
+        ("Queue does not allow rerunable jobs", anyjob.PermissionDenied),
+        ("Request not allowed: Server shutting down", anyjob.TryLater),
+        ("Failed to recv data from background qsub", anyjob.TryLater),
+        ("Server connection table full", anyjob.TryLater),
+        ("Error reading data from socket", anyjob.TryLater),
+        ("Job already in exit state", anyjob.IncorrectState),
+        ("Job rejected by all possible destinations", anyjob.BadParameter),
+        ('Resource invalid in "select" specification: walltime', anyjob.BadParameter),
+    ],
+)
+def test_words_from_the_servers_message_tables(words, kind):
+    assert type(refusals.refusal(Result(1, stderr=f"qsub: {words}\n".encode()))) is kind
+
+
+def test_an_array_that_torque_has_just_dropped_is_gone():
+    assert list(torque_replying(Result(1, stderr=b"qstat: Unknown Array ID 7[].a\n")).query(["7[1].a"])) == []
+
+
+@pytest.mark.parametrize(
+    ("limit", "largest"), [("", 10_000), ("idle_slot_limit = -1", 10_000), ("idle_slot_limit = 40", 40)]
+)
+def test_no_array_is_larger_than_torque_makes_at_once(limit, largest):
+    assert torque_replying(Result(0, f"Server: a\n    {limit}\n".encode())).largest_array() == largest
+
+
+@pytest.mark.parametrize(("last", "targets"), [("C", 1), ("R", 60)])
+def test_torque_deletes_a_whole_array_only_if_no_live_task_is_spared(last, targets):
+    jobs = [
+        f"<Job><Job_Id>7[{n}].a.org</Job_Id><job_state>{s}</job_state></Job>" for n, s in enumerate("Q" * 60 + last)
+    ]
+    dialect = torque_replying(Result(0, f"<Data>{''.join(jobs)}</Data>".encode()))
+    assert len(set(dialect.folded([f"7[{n}].a" for n in range(60)]).values())) == targets
+
+
 def test_a_complaint_is_about_the_job_that_it_names():
     said = b"qdel: Unknown Job Id 1.a\nqdel: Unauthorized Request  2[3-4].a.example.org\nqdel: Job has finished\n"
     blamed = refusals.blame(Result(159, stderr=said), ["1.a", "2[3-4].a", "2[7].a"])
@@ -200,7 +244,7 @@ def test_any_output_gives_a_result_or_a_clear_error(start, soup):
     result = Result(0, (start + soup).encode(), soup.encode())
     for parse in (
         lambda: OpenPBS(lambda *_: result, 23).query(["1[2].a"]),
-        lambda: torque.Torque(lambda *_: result).query(["1[2].a"]),
+        lambda: torque_replying(result).query(["1[2].a"]),
         lambda: site.queues(soup, {}),
         lambda: site.machines(soup),
         lambda: site.reservations(soup),
@@ -222,14 +266,14 @@ def test_odd_text_changes_no_status(text, raw):
     odd = text.encode() + raw
     pbs = b"Job Id: 1.a\n    Job_Name = %s\n    job_state = R\n" % odd.replace(b"\n", b"\\n")
     xml = b"<Data><Job><Job_Id>1.a</Job_Id><Job_Name>%s</Job_Name><job_state>R</job_state></Job></Data>"
-    for dialect in replying(Result(0, pbs)), torque.Torque(lambda *_: Result(0, xml % odd.replace(b"<", b"\x0e"))):
+    for dialect in replying(Result(0, pbs)), torque_replying(Result(0, xml % odd.replace(b"<", b"\x0e"))):
         assert [verdict(job.observed)[0] for job in dialect.query(["1.a"])] == [Phase.EXECUTING]
 
 
 def test_on_torque_a_cancel_changes_no_result_of_the_jobs_own():
     def cause(status, started="<start_time>5</start_time>"):
         xml = f"<Data><Job><Job_Id>1.a</Job_Id><job_state>C</job_state><exit_status>{status}</exit_status>{started}"
-        (job,) = torque.Torque(lambda *_: Result(0, f"{xml}</Job></Data>".encode())).query(["1.a"])
+        (job,) = torque_replying(Result(0, f"{xml}</Job></Data>".encode())).query(["1.a"])
         return PBSAdaptor.states().match("C", job.observed.fields, canceled=True).cause
 
     assert [cause(0), cause(3), cause(271)] == [None, Cause.EXIT_CODE, Cause.CANCELED_BY_USER]

@@ -1,6 +1,8 @@
-"""What is particular to OpenPBS, on a server with the queues and resources that the README lists."""
+"""What is particular to PBS, on a server with the queues and resources that the README lists."""
 
+import asyncio
 import os
+import re
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -10,18 +12,26 @@ import pytest
 from helpers import GATE, TRUE, command_line, ended, put_on_path, shell, until
 
 import anyjob
+import anyjob.aio
 from anyjob import Cause, Phase, State
 
 pytestmark = pytest.mark.live
 
 
 @pytest.fixture
-def pbs(tmp_path, monkeypatch):
-    if os.environ["TESTBED_PBS"] != "pbs://" or "pbs_version" not in run("qstat", "--version"):
-        pytest.skip("these tests need OpenPBS's commands on this machine")
+def either(tmp_path, monkeypatch):
+    if os.environ["TESTBED_PBS"] != "pbs://":
+        pytest.skip("these tests need PBS's commands on this machine")
     monkeypatch.chdir(tmp_path)
     with anyjob.Service("pbs://", cancel_on_exit=True, poll_interval="2s", absence_grace="3s") as service:
         yield service
+
+
+@pytest.fixture
+def pbs(either):
+    if os.environ.get("TESTBED_PBS_TORQUE"):
+        pytest.skip("this test is for OpenPBS")
+    return either
 
 
 @pytest.fixture
@@ -194,6 +204,51 @@ def test_a_large_array_takes_few_commands(pbs, wrap):
     assert jobs.wait(60)
     calls = Path("calls").read_text().splitlines()
     assert ({job.state for job in jobs}, calls.count("qdel 1"), len(calls) < 20) == ({State.CANCELED}, 1, True)
+
+
+def test_many_different_jobs_share_an_array_and_a_few_keep_their_own_controls(pbs, wrap):
+    wrap(qsub='echo >>calls; exec "$real" "$@"')
+    many = pbs.submit_many([shell(f"echo {n}", queue="stopped") for n in range(1000)])
+    assert Path("calls").read_text() == "\n"
+    anyjob.cancel(many[1:-1])
+    assert anyjob.wait(many[1:-1], 60)
+    many.alter(queue="workq")
+    assert [ended(job).stdout() for job in (many[0], many[-1])] == ["0\n", "999\n"]
+
+    first, second = pbs.submit_many([shell(f"echo {n}", hold=True) for n in range(2)])
+    second.release()
+    assert (ended(second).state, first.refresh().phase) == (State.DONE, Phase.HELD)
+
+
+def test_many_jobs_that_were_submitted_one_by_one_are_no_array(pbs):
+    async def submit():
+        async with anyjob.aio.Service("pbs://", cancel_on_exit=True) as service:
+            jobs = await asyncio.gather(*(service.submit(TRUE.replace(hold=True)) for _ in range(110)))
+            return [job.native_id for job in jobs]
+
+    assert not [native_id for native_id in asyncio.run(submit()) if "[" in native_id]
+
+
+def test_an_array_is_split_for_a_queue_that_takes_none_so_large(either):
+    jobs = either.submit_array(shell("echo $ANYJOB_INDEX", queue="narrow"), range(7))
+    assert [ended(job).stdout() for job in jobs] == [f"{n}\n" for n in range(7)]
+
+
+def test_the_last_task_of_a_large_array_is_known_at_once(either):
+    jobs = either.submit_array(TRUE.replace(hold=True), range(400))
+    jobs[-1].cancel()
+    assert (ended(jobs[-1]).state, jobs[-2].refresh().phase) == (State.CANCELED, Phase.HELD)
+    array = jobs[0].native_id.replace("[0]", "[]")
+    listed = dict(re.findall(r"\[(39[89])\].* (\w) \w+ *$", run("qstat", "-t", array), re.MULTILINE))
+    assert (listed["398"] in "HQ", listed.get("399", "C") in "CX") == (True, True)
+
+
+def test_the_follower_of_a_large_array_that_is_canceled_does_not_hang(either):
+    jobs = either.submit_array(TRUE.replace(hold=True), range(60))
+    follower = either.submit(TRUE.replace(after=[jobs]))
+    jobs.cancel()
+    assert ended(follower).info.cause is Cause.DEPENDENCY
+    assert {ended(job).state for job in jobs} == {State.CANCELED}
 
 
 def test_a_job_runs_in_its_reservation(pbs):

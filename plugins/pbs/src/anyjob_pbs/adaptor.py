@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -22,6 +21,7 @@ from anyjob.adaptor import (
     Outcome,
     Refusals,
     Report,
+    Request,
     Requeues,
     ReservationRequest,
     Reserves,
@@ -29,9 +29,9 @@ from anyjob.adaptor import (
     Signals,
     Submission,
     Suspends,
-    parse_duration,
+    duration_text,
 )
-from anyjob.kit import ArrayShape, BatchAdaptor, Listed, Pack, Variables, batches, number
+from anyjob.kit import CLUSTER_FIELDS, ArrayShape, BatchAdaptor, Inventory, Listed, Pack, Variables, batches, plan
 from anyjob_pbs import directives, ids, listing, refusals, site
 from anyjob_pbs.dialect import Dialect
 from anyjob_pbs.openpbs import OpenPBS
@@ -39,7 +39,6 @@ from anyjob_pbs.torque import Torque
 
 # A server without history takes a job whose predecessor has just ended, and then drops it without a word.
 _THEN_LOOK = 'job=$("$@") && echo "$job" && qstat "$job" >/dev/null'
-_LARGEST_ARRAY = 10_000
 _DROPPED = (Cause.CANCELED_BY_USER, Cause.CANCELED_BY_SYSTEM, Cause.DEPENDENCY)
 
 
@@ -49,12 +48,14 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
     contract = 1
     tested_against = "real OpenPBS 23.06 and Torque (2020) on one node, history on and off; PBS Pro on recorded output"
     commands = ("qsub", "qstat", "qselect", "qdel", "qhold", "qrls", "qalter", "qsig", "pbsnodes")
-    fields = BatchAdaptor.fields | directives.FIELDS
+    fields = BatchAdaptor.fields | CLUSTER_FIELDS
     options: ClassVar[Mapping[str, Option]] = {
         **BatchAdaptor.options,
-        # When a host has run out of reserved ports, commands wait for a minute and then succeed.
+        # A host that is out of reserved ports stalls for 61 s. A client may also wait behind another with its key.
         "command_timeout": BatchAdaptor.options["command_timeout"]._replace(default="120s"),
+        "submit_timeout": Option("How long submitting keeps trying through an outage.", duration_text, "180s"),
     }
+    command_environment: ClassVar[Mapping[str, str]] = {"TZ": "UTC"}
     spools_scripts = True
     # PBS counts starts that a node has refused too, so the script does the counting.
     variables = Variables(r"${PBS_JOBID/\[*\]/[]}", restarts="$(anyjob_restarts)")
@@ -65,13 +66,14 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         r"PBS_(?!CONF_FILE|DEFAULT|SERVER|PRIMARY|SECONDARY|EXEC|HOME|\w*(SERVICE_PORT|_METHOD)).*"
         r"|ENVIRONMENT|HOSTNAME|NCPUS|OMP_NUM_THREADS|TMPDIR|CUDA_VISIBLE_DEVICES"
     )
+    refusal = staticmethod(refusals.refusal)
     task_id = staticmethod(ids.task_id)
     split_id = staticmethod(ids.split_id)
     explain = staticmethod(listing.kill_in)
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._machines: tuple[float, Sequence[Machine]] = 0, ()
+        self._inventory = Inventory(self.machines)
         self._umask = ""
         self._ended_arrays: dict[str, Observed] = {}
 
@@ -81,8 +83,8 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         said = f"{result.text}\n{result.stderr.decode(errors='replace')}"
         if version := re.search(r"^pbs_version = \D*([0-9]{1,4})", said, re.MULTILINE):
             return OpenPBS(self._run, int(version[1]))
-        if result.status == 0 and re.search(r"^[Vv]ersion: ", said, re.MULTILINE):
-            return Torque(self._run)
+        if result.status == 0 and (version := re.search(r"^[Vv]ersion: (.*)", said, re.MULTILINE)):
+            return Torque(self._run, version[1])
         if result.status is None:
             raise refusals.refusal(result)
         raise anyjob.NoSuccess(
@@ -90,37 +92,31 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             "Put PBS's commands first on the PATH; for Grid Engine, use sge://."
         )
 
-    @cached_property
-    def array_shape(self) -> ArrayShape:  # type: ignore[override]
-        return self.dialect.array_shape
-
     def variables_for(self, pack: Pack) -> Variables:
-        return self.variables._replace(slot=self.dialect.slot_variable, shows_stops=not self.dialect.notes_deletion)
+        return self.variables._replace(slot=self.dialect.slot_variable, shows_stops=not self.dialect.notes_kills)
 
     def adapt_script(self, script: str) -> str:
         """PBS starts jobs with 077. Its own -W umask would open up the node's log too, and on Torque nothing else."""
         if self.transport.local or not self._umask:  # A program can change its own at any time.
-            self._umask = self._output("sh", "-c", "umask").strip()
+            self._umask = self.output("sh", "-c", "umask").strip()
         return script.replace("\n", f"\numask {self._umask}\n", 1)
 
     def delivered_log(self, handle: str, slot: str) -> str:
         return self.dialect.log(handle, slot)
 
-    def array_size(self) -> int:
-        limit = site.server(self._output("qstat", "-B", "-f")).get(self.dialect.array_limit, "")
-        return min(number(limit) or _LARGEST_ARRAY, _LARGEST_ARRAY)
+    def arrays(self) -> ArrayShape:
+        return ArrayShape(size=self.dialect.largest_array(), spans=1)
 
-    def may_pack(self, description: JobDescription) -> bool:
-        return self.dialect.may_pack(description)
+    def packs(self, requests: Sequence[Request], directory: str) -> Iterator[Pack]:
+        for pack in super().packs(requests, directory):
+            singly = pack.slots and not self.dialect.may_pack(pack)
+            yield from plan(pack.requests, directory, ArrayShape()) if singly else [pack]
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
-        job = pack.description
-        hosts = (
-            directives.chosen_hosts(pack, self._lately_seen()) if job.candidate_machines or job.os or job.arch else []
-        )
-        chosen = (
-            directives.common(job) | self.dialect.options(pack, hosts) | directives.native(job.native.get("pbs", {}))
-        )
+        fit = self._inventory.chosen(pack.description)
+        hosts = directives.hosts_in_turn(pack, fit) if fit and fit != self._inventory.machines() else []
+        native = directives.native(pack.description.native.get("pbs", {}))
+        chosen = directives.common(pack) | self.dialect.options(pack, hosts) | native
         command = self.dialect.qsub(pack, directives.words(chosen))
         if chosen["-a"]:
             command = ["env", "TZ=UTC", *command]
@@ -131,14 +127,11 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             raise TryLater("A job that this one is to follow has just ended, and its result is not known yet.")
         if printed := [line for line in result.text.split("\n") if ids.ID.fullmatch(line.strip())]:
             return printed[-1].strip()
-        error = refusals.refusal(result)
-        if result.status == 0 or (type(error) is TryLater and not re.search(refusals.UNCONNECTED, str(error))):
-            raise anyjob.SubmissionInDoubt(result.complaint)
-        raise error
+        raise self.no_id(result, unsent=refusals.UNCONNECTED)
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
         if native_ids is None:
-            native_ids = self._output("qselect", "-u", self._output("id", "-un").strip()).split()
+            native_ids = self.output("qselect", "-u", self.output("id", "-un").strip()).split()
         for some in ids.by_server(native_ids):
             for listed in self.dialect.query(some):
                 if "[]" in listed.native_id and listed.observed.state == "F":
@@ -173,16 +166,17 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         return self._change(jobs, ["qrls", "-h", "u"])
 
     def alter(self, jobs: Sequence[JobRef], changes: Mapping[str, Any]) -> Refusals:
-        settings, queue = directives.words(directives.alterable(changes)), changes.get("queue")
-        if queue and not re.fullmatch(r"\w[\w.@:-]*", queue):
-            raise anyjob.BadParameter(f"queue: {queue!r} is not the name of a queue.")
-        # The move comes last, as the new queue may need the new limit.
-        return self._change(jobs, *[["qalter", *settings]] * bool(settings), *[["qmove", queue or ""]] * bool(queue))
+        settings = directives.words(directives.alterable(changes))
+        commands = [["qalter", *settings]] if settings else []
+        if queue := changes.get("queue"):
+            if not re.fullmatch(r"\w[\w.@:-]*", queue):
+                raise anyjob.BadParameter(f"queue: {queue!r} is not the name of a queue.")
+            commands.append(["qmove", queue])  # Last, as the new queue may need the new limit.
+        return self._change(jobs, *commands)
 
     def keeps_limit(self, submission: Submission, description: JobDescription, live: int) -> bool:
         """Only within one array. A chain of dependencies would not do: deleting a link deletes all behind it."""
-        packed = submission.uniform and self.may_pack(description) and self.largest_batch() > 1
-        return packed and not live and self.dialect.throttle(1) is not None
+        return submission.uniform and not live and self.dialect.keeps_limit(description)
 
     def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
         arrays = [name for name, slots in ids.by_array(job.native_id for job in jobs).items() if slots]
@@ -191,26 +185,26 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
                 raise error
 
     def queues(self) -> Sequence[Queue]:
-        return list(site.queues(self._output("qstat", "-Q", "-f"), site.server(self._output("qstat", "-B", "-f"))))
+        return list(site.queues(self.output("qstat", "-Q", "-f"), site.server(self.output("qstat", "-B", "-f"))))
 
     def machines(self) -> Sequence[Machine]:
-        return list(site.machines(self._output("pbsnodes", "-a")))
+        return list(site.machines(self.output("pbsnodes", "-a")))
 
     def reservations(self) -> Sequence[Reservation]:
-        return list(site.reservations(self._output("pbs_rstat", "-f"))) if self.dialect.has_reservations else []
+        return list(site.reservations(self.output("pbs_rstat", "-f"))) if self.dialect.has_reservations else []
 
     def reserve(self, request: ReservationRequest) -> str:
         if not self.dialect.has_reservations:
             raise anyjob.NotSupported("Torque has no reservations. Moab and Maui have commands of their own for them.")
-        patience = math.ceil(parse_duration(self.context.options["command_timeout"]).total_seconds() / 2)
+        patience = math.ceil(self.command_timeout / 2)
         # With a negative time, a reservation that is not confirmed by then is deleted.
-        answer = self._output("pbs_rsub", "-I", f"-{patience}", *site.reservation_options(request)).strip()
+        answer = self.output("pbs_rsub", "-I", f"-{patience}", *site.reservation_options(request)).strip()
         if confirmed := re.search(r"^(\S+) CONFIRMED$", answer, re.MULTILINE):
             return ids.without_server(confirmed[1])
         raise anyjob.NoSuccess(f"PBS has not granted the reservation: {answer}. Try another time or fewer machines.")
 
     def end_reservation(self, name: str) -> None:
-        self._output("pbs_rdel", name)
+        self.output("pbs_rdel", name)
 
     def _as_its_array(self, job: JobRef, report: Report) -> Report:
         """PBS keeps nothing of a task that has never started, but may know why the whole array was dropped."""
@@ -220,12 +214,6 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             if row and row.cause in _DROPPED and report.outcome.cause is Cause.UNDETERMINED:
                 return Absent(Outcome(row.cause, message="its array was dropped before it had started"))
         return report
-
-    def _lately_seen(self) -> Sequence[Machine]:
-        """One look serves a whole submission, and a machine that goes down is soon passed over."""
-        if time.monotonic() >= self._machines[0]:
-            self._machines = time.monotonic() + 60, self.machines()
-        return self._machines[1]
 
     def _on_each(self, command: Sequence[str], jobs: Sequence[JobRef]) -> Refusals:
         return _each(jobs, self._control(command, {job.native_id: job.native_id for job in jobs}))
@@ -244,11 +232,8 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             blamed |= refusals.blame(self._run(*command, *some), some)
         return {name: blamed[target] for name, target in targets.items() if target in blamed}
 
-    def _output(self, *command: str) -> str:
-        return refusals.check(self._run(*command))
-
     def _run(self, *command: str) -> Result:
-        return self.run(command, environment={"TZ": "UTC"})[0]
+        return self.run(command)[0]
 
 
 def _each(jobs: Sequence[JobRef], refused: Mapping[str, Error]) -> Refusals:

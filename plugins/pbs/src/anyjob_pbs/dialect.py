@@ -6,20 +6,22 @@ from typing import ClassVar
 
 from anyjob import Error, JobDescription
 from anyjob.adaptor import Result
-from anyjob.kit import ArrayShape, Listed, Pack
+from anyjob.kit import Listed, Pack
 from anyjob_pbs.directives import Options
+
+Run = Callable[..., Result]
+"""Runs the command that its arguments spell."""
 
 
 class Dialect(ABC):
-    slot_variable: ClassVar[str]
-    array_limit: ClassVar[str]
-    """The server's attribute for the most tasks in an array."""
-    array_shape: ClassVar[ArrayShape]
-    has_reservations: ClassVar[bool]
-    notes_deletion: ClassVar[bool]
-    """A job that was deleted can be told from one that ended by itself with the same exit code."""
+    """The defaults are for a server that can do with a task all that it can do with a job."""
 
-    def __init__(self, run: Callable[..., Result]) -> None:
+    slot_variable: ClassVar[str]
+    has_reservations: ClassVar[bool]
+    notes_kills = False
+    """The server tells a job that it has stopped from one that ended by itself with the same exit code."""
+
+    def __init__(self, run: Run) -> None:
         self.run = run
 
     @abstractmethod
@@ -39,16 +41,24 @@ class Dialect(ABC):
         """These jobs of one server."""
 
     @abstractmethod
-    def may_pack(self, description: JobDescription) -> bool: ...
-
-    @abstractmethod
     def throttle(self, limit: int) -> list[str] | None:
         """qalter's options for an array's slot limit, if there are any."""
 
     @abstractmethod
-    def changeable(self, native_ids: Sequence[str]) -> dict[str, str | Error]:
-        """For each job, the id by which it is held, released, altered or moved, or why it cannot be."""
-
-    @abstractmethod
     def folded(self, native_ids: Sequence[str]) -> dict[str, str]:
         """For each job, the id by which qdel takes it. Many tasks may share one."""
+
+    def changeable(self, native_ids: Sequence[str]) -> dict[str, str | Error]:
+        """For each job, the id by which it is held, released, altered or moved, or why it cannot be."""
+        return {name: name for name in native_ids}
+
+    def largest_array(self) -> int:
+        """An array that exceeds a limit of the server or a queue is refused, and then halved until it fits."""
+        return 10_000
+
+    def may_pack(self, pack: Pack) -> bool:
+        return True
+
+    def keeps_limit(self, job: JobDescription) -> bool:
+        """Whether equal jobs like this make an array with a slot limit."""
+        return True

@@ -1,32 +1,26 @@
 """From a job description to those of qsub's options that the dialects share."""
 
-import posixpath
 import re
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
-from anyjob import INDEX, BadParameter, JobDescription, Machine
-from anyjob.kit import Pack, eligible
-from anyjob_pbs.attributes import clock, stamp
+from anyjob import BadParameter, Machine
+from anyjob.kit import Pack, clock, stamp
 
 Options = dict[str, object]
 """By "-q", or by "-l walltime" for one entry of a list."""
 
-FIELDS = frozenset(
-    {"name", "queue", "project", "priority", "hold", "rerunnable", "start_time", "after", "reservation", "native"}
-    | {"wall_time", "nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
-    | {"candidate_machines", "os", "arch"}
-)
 _OURS = {"-e", "-I", "-j", "-J", "-k", "-o", "-R", "-S", "-t", "-z", "-W block"}
 _NAME = r"A-Za-z0-9+_.-"
 
 
-def common(job: JobDescription) -> Options:
+def common(pack: Pack) -> Options:
+    job = pack.description
     if job.name and not re.fullmatch(f"[{_NAME}]{{1,230}}", job.name):
         raise BadParameter("name: PBS takes up to 230 of the letters A to Z, digits and +_.-")
-    program = re.sub(f"^[^A-Za-z]+|[^{_NAME}]", "", posixpath.basename(job.executable).replace(INDEX, ""))
+    program = re.sub(f"^[^A-Za-z]+|[^{_NAME}]", "", pack.program)
     return {
         "-N": job.name or program[:64] or "anyjob",
         "-q": job.queue,
@@ -73,9 +67,8 @@ def words(options: Options) -> list[str]:
     return argv
 
 
-def processes(job: JobDescription) -> int | None:
-    """PBS has no range of them."""
-    return job.processes[0] if isinstance(job.processes, tuple) else job.processes
+def depend(jobs_by_kind: Mapping[str, Collection[str]]) -> str | None:
+    return ",".join(":".join([kind, *jobs]) for kind, jobs in jobs_by_kind.items() if jobs) or None
 
 
 def shares(total: int, nodes: int, hosts: Sequence[str] = ()) -> list[tuple[int, int, str]]:
@@ -86,11 +79,8 @@ def shares(total: int, nodes: int, hosts: Sequence[str] = ()) -> list[tuple[int,
     return [(count, share, "") for count, share in ((extra, each + 1), (nodes - extra, each)) if count]
 
 
-def chosen_hosts(pack: Pack, machines: Sequence[Machine]) -> list[str]:
-    """One for each node, or none if any will do. PBS cannot be given a choice of hosts, so they take turns."""
-    fit = eligible(machines, pack.description)
-    if len(fit) == len(machines):
-        return []
+def hosts_in_turn(pack: Pack, fit: list[Machine]) -> list[str]:
+    """One for each node. PBS cannot be given a choice of hosts, so they take turns."""
     turn = zlib.crc32(pack.name.encode()) % len(fit)
     ranked = sorted(fit[turn:] + fit[:turn], key=lambda machine: not machine.available)
     return [machine.name for machine in ranked[: pack.description.nodes or 1]]

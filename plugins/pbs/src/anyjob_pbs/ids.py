@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from anyjob import kit
+
 ID = re.compile(r"([0-9]{1,12})(?:\[([0-9]{0,12})\])?([.@][\w.:@-]+|)")
 
 
@@ -29,8 +31,4 @@ def by_server(native_ids: Iterable[str]) -> list[list[str]]:
 
 
 def by_array(native_ids: Iterable[str]) -> dict[str, list[int]]:
-    """Each single job or array, with those of its tasks that are meant."""
-    arrays: dict[str, list[int]] = {}
-    for array_id, slot in map(split_id, native_ids):
-        arrays.setdefault(array_id, []).extend([int(slot)] if slot else [])
-    return arrays
+    return kit.by_array(native_ids, split_id)

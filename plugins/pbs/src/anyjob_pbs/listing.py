@@ -4,8 +4,8 @@ import re
 
 from anyjob import Cause, NoSuccess
 from anyjob.adaptor import Observed
-from anyjob.kit import number
-from anyjob_pbs.attributes import Attributes, duration, hosts, moment, size
+from anyjob.kit import duration, moment, number
+from anyjob_pbs.attributes import Attributes, hosts, size
 
 _FIELDS = ("substate", "Hold_Types", "Exit_status", "exit_status", "comment", "depend", "run_count", "orphaned")
 _ROUTINE = "Job (run at|started on|Array Began|held by|was sent)"
@@ -29,7 +29,7 @@ def observed(job: Attributes) -> Observed:
     """The dialects name some attributes differently, and none uses the other's name for something else."""
     if "job_state" not in job:
         raise NoSuccess("qstat's listing is cut short: a job has no state.")
-    status = number(job.get("Exit_status") or job.get("exit_status", ""))
+    exit_code, signal = _ending(job.get("Exit_status") or job.get("exit_status", ""))
     machines = hosts(job.get("exec_host", ""))
     comment = job.get("comment", "")
     fields = {name: job[name] for name in _FIELDS if name in job}
@@ -39,16 +39,23 @@ def observed(job: Attributes) -> Observed:
     return Observed(
         job["job_state"],
         fields,
-        exit_code=status if status is not None and 0 <= status < 256 else None,
-        signal=status & 0x7F or None if status is not None and status > 256 else None,
-        message="" if status == 0 or re.match(_ROUTINE, comment) else comment,
+        exit_code=exit_code,
+        signal=signal,
+        message="" if exit_code == 0 or re.match(_ROUTINE, comment) else comment,
         machines=machines,
         queue=job.get("queue"),
         priority=number(job.get("Priority", "")),
         wall_time=duration(job.get("Resource_List.walltime", "")),
         started=moment(job.get("stime") or job.get("start_time", "")) if machines else None,
         finished=moment(job.get("obittime") or job.get("comp_time", "")),
-        # Whole seconds. Where that is none, the exit record knows better.
-        cpu_time=duration(job.get("resources_used.cput", "")) or None,
+        cpu_time=duration(job.get("resources_used.cput", "")),
         peak_memory=size(job.get("resources_used.mem", "")) or None,
     )
+
+
+def _ending(text: str) -> tuple[int | None, int | None]:
+    """The exit code and the signal. A negative status is the node's own verdict, and 256 + N is signal N."""
+    status = number(text)
+    if status is None or status < 0:
+        return None, None
+    return (status, None) if status < 256 else (None, status % 128 or None)

@@ -1,31 +1,31 @@
 """OpenPBS and PBS Pro, which differ in nothing that is used here."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from anyjob import BadParameter, Error, JobDescription, NoSuccess, NotSupported
-from anyjob.adaptor import Result
-from anyjob.kit import ArrayShape, Listed, Pack, batches, expand_ranges, fold_ranges
+from anyjob.kit import Listed, Pack, batches, expand_ranges, fewest_processes, fold_ranges
 from anyjob_pbs import directives, ids, refusals
 from anyjob_pbs.attributes import Attributes, blocks
-from anyjob_pbs.dialect import Dialect
+from anyjob_pbs.dialect import Dialect, Run
 from anyjob_pbs.directives import Options
 from anyjob_pbs.listing import observed
 
 _NO_HISTORY = "not configured to maintain job history"
+_FEW = 100
 _WHOLE = "PBS holds, releases and alters only all the waiting tasks of an array together. Act on the whole array."
 
 
 class OpenPBS(Dialect):
     slot_variable = "PBS_ARRAY_INDEX"
-    array_limit = "max_array_size"
-    array_shape = ArrayShape(spans=1, mixed=False)
-    has_reservations = notes_deletion = True
+    has_reservations = True
 
-    def __init__(self, run: Callable[..., Result], release: int) -> None:
+    def __init__(self, run: Run, release: int) -> None:
         super().__init__(run)
-        # OpenPBS counts its releases 20, 22, 23 and PBS Pro 19, 2020, 2022.
-        self._throttles = release >= 2022 or 22 <= release < 2000
+        if release < 18:
+            raise NotSupported(f"PBS Pro {release} is too old: its qstat cannot list many jobs at once. It takes 18.")
+        # OpenPBS counts its releases 20, 22, 23 and PBS Pro 19, 2020, 2022. Both features came with 22 and 2022.
+        self._throttles = self.notes_kills = release >= 2022 or 22 <= release < 2000
         self._history = True
 
     def options(self, pack: Pack, hosts: Sequence[str]) -> Options:
@@ -50,8 +50,14 @@ class OpenPBS(Dialect):
     def log(self, handle: str, slot: str) -> str:
         return f"{handle}+{slot}.pbs"
 
-    def may_pack(self, description: JobDescription) -> bool:
-        return description.rerunnable is not False
+    def may_pack(self, pack: Pack) -> bool:
+        """A task cannot be held, altered or followed alone. So different jobs become tasks only if they are many."""
+        submission = pack.requests[0].submission
+        many = len(pack.requests) > _FEW and not submission.merged
+        return (submission.uniform or many) and pack.description.rerunnable is not False
+
+    def keeps_limit(self, job: JobDescription) -> bool:
+        return self._throttles and job.rerunnable is not False
 
     def throttle(self, limit: int) -> list[str] | None:
         return ["-W", f"max_run_subjobs={limit}"] if self._throttles else None
@@ -126,7 +132,7 @@ class OpenPBS(Dialect):
 
 def select(job: JobDescription, hosts: Sequence[str]) -> str | None:
     """A chunk for each node. Where the nodes do not matter, one for each process."""
-    processes, threads = directives.processes(job), job.threads_per_process
+    processes, threads = fewest_processes(job), job.threads_per_process
     each = {
         "mem": job.memory_per_node and f"{job.memory_per_node.rounded_up('KiB')}kb",
         "ngpus": job.gpus_per_node,
@@ -151,8 +157,8 @@ def _dependencies(pack: Pack) -> str | None:
     tasks = [name for name in pack.after if ids.split_id(name)[1]]
     if any(job.request is None and job.native_id in tasks for job in pack.requests[0].after.jobs):
         raise NotSupported("after: PBS cannot follow a task that was submitted by other means. Name its array.")
-    kinds = {"afterok": [name for name in pack.after if not ids.split_id(name)[1]], "afterany": ids.by_array(tasks)}
-    return ",".join(":".join([kind, *names]) for kind, names in kinds.items() if names) or None
+    jobs = [name for name in pack.after if not ids.split_id(name)[1]]
+    return directives.depend({"afterok": jobs, "afterany": ids.by_array(tasks)})
 
 
 def _listed(native_ids: Sequence[str], job: Attributes) -> Iterator[Listed]:

@@ -8,25 +8,33 @@ from anyjob.adaptor import Result
 from anyjob.kit import Complaints
 from anyjob_pbs import ids
 
-GONE = "Unknown Job Id|Job has finished|nonexistent job id"
+GONE = "Unknown Job Id|Job has finished|nonexistent job id|Unknown Array ID|Job not found"
 UNCONNECTED = r"[Cc]annot connect to|(ould not|ouldn't) connect to"
 _UNKNOWN_JOB = 153
 """Some of Torque's commands say no more than this exit status."""
 
 _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
     (r"would exceed .*limit|Maximum number of jobs", anyjob.QueueFull, ""),
+    # At a full queue the core sends fewer jobs at a time, down to single ones.
+    (r"Array job exceeds|array size too large|arrays are not allowed|not allow job arrays", anyjob.QueueFull, ""),
     (
         f"{UNCONNECTED}|Communication failure|End of [Ff]ile|[Pp]rotocol error|Premature end|[Tt]ime(d )?out|"
-        r"server is (too )?busy|Server shutting down|could not connect to MOM|Execution server rejected",
+        r"server is (too )?busy|Server shutting down|could not connect to MOM|Execution server rejected|"
+        r"No free connections|connection table full|background qsub|temporarily|(to|from) socket|Socket close",
         anyjob.TryLater,
         "PBS does not answer.",
     ),
     (r"Unknown queue|cannot locate queue|No default queue", anyjob.BadParameter, "`qstat -Q` lists the queues."),
     (r"Bad UID", anyjob.PermissionDenied, "PBS takes no jobs from root, nor from hosts that it does not know."),
-    (r"Unauthorized|No [Pp]ermission|Access .*denied|is not enabled", anyjob.PermissionDenied, "Ask the site."),
-    (r"invalid for state|while job running|not rerunn?able", anyjob.IncorrectState, ""),
     (
-        r"[Ii]llegal|[Ii]nvalid option|Unknown resource|violates|exceeds|too long|cannot be used with|Bad time",
+        r"Unauthorized|No [Pp]ermission|Access .*denied|is not enabled|not allow|Bad GID",
+        anyjob.PermissionDenied,
+        "Ask the site.",
+    ),
+    (r"invalid for state|while job running|not rerunn?able|already in exit state", anyjob.IncorrectState, ""),
+    (
+        r"[Ii]llegal|[Ii]nvalid option|Unknown resource|violates|exceeds|too long|cannot be used with|Bad time|"
+        r"Resource invalid|Invalid Account|Cannot have|rejected by all possible destinations",
         anyjob.BadParameter,
         "Ask for what the site has; `qstat -Qf` and `pbsnodes -a` show that.",
     ),

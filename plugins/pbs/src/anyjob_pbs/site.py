@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from anyjob import NO_LIMIT, BadParameter, Machine, NotSupported, Queue, Reservation
 from anyjob.adaptor import ReservationRequest
-from anyjob.kit import number
+from anyjob.kit import clock, decimal, duration, moment, number, stamp
 from anyjob_pbs import directives, ids
-from anyjob_pbs.attributes import Attributes, blocks, clock, duration, hosts, moment, size, stamp
+from anyjob_pbs.attributes import Attributes, blocks, hosts, size
 
 _OUT_OF_USE = "down|offline|unknown|stale|unresolvable|maintenance"
 _NOTICE = timedelta(seconds=10)
@@ -36,14 +36,14 @@ def machines(text: str) -> Iterator[Machine]:
     for name, facts in blocks(text, "").items():
         # Torque's nodes report a list of facts. In OpenPBS, `arch` is the operating system.
         status = dict(item.partition("=")[::2] for item in facts.get("status", "").split(","))
-        uname, load = status.get("uname", "").split(), status.get("loadave", "")
+        uname = status.get("uname", "").split()
         linux = facts.get("resources_available.arch", "").startswith("linux")
         yield Machine(
             facts.get("resources_available.host", name),
             available=not re.search(_OUT_OF_USE, facts.get("state", "unknown"), re.IGNORECASE),
             cores=number(facts.get("resources_available.ncpus") or facts.get("np", "")),
             memory=size(facts.get("resources_available.mem") or status.get("physmem", "")),
-            load=float(load) if re.fullmatch(r"[0-9]+\.[0-9]+", load) else None,
+            load=decimal(status.get("loadave", "")),
             os=uname[0] if uname else "Linux" if linux else None,
             arch=uname[-1] if uname else None,
         )

@@ -3,23 +3,33 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from anyjob import BadParameter, Error, JobDescription, NoSuccess, NotSupported
-from anyjob.kit import ArrayShape, Listed, Pack, batches, fold_ranges
-from anyjob_pbs import directives, ids, refusals
+from anyjob import BadParameter, JobDescription, NoSuccess, NotSupported
+from anyjob.kit import Listed, Pack, batches, fewest_processes, fold_ranges, number
+from anyjob_pbs import directives, ids, refusals, site
 from anyjob_pbs.attributes import Attributes
-from anyjob_pbs.dialect import Dialect
+from anyjob_pbs.dialect import Dialect, Run
 from anyjob_pbs.directives import Options
 from anyjob_pbs.listing import observed
 
 # Torque runs nothing but a script, and that under a shell. So ours is named as the shell.
 _AS_SHELL = 'chmod u+x "$0" && echo "exec $0" | "$@"'
+# The server makes an array's tasks after qsub has returned, and until then it denies them, even to qdel.
+_UNTIL_MADE = """last=$1 claim=$2; shift 2
+job=$("$@") && echo "$job" || exit
+exec >/dev/null 2>&1
+until [ -L "$claim" ] || qstat "${job%%[[]*}[$last]${job#*]}" || ! qstat -t "$job"; do sleep 0.1; done"""
+_IDLE_TASKS = 300
+"""From 6.1 on, the server makes no more than these in advance, unless it or qsub -i says otherwise."""
+_MANY = 50
 
 
 class Torque(Dialect):
     slot_variable = "PBS_ARRAYID"
-    array_limit = "max_job_array_size"
-    array_shape = ArrayShape()
-    has_reservations = notes_deletion = False
+    has_reservations = False
+
+    def __init__(self, run: Run, version: str) -> None:
+        super().__init__(run)
+        self._defers_tasks = not re.match(r"[1-5]\.|6\.0", version)
 
     def options(self, pack: Pack, hosts: Sequence[str]) -> Options:
         job = pack.description
@@ -29,50 +39,57 @@ class Torque(Dialect):
             raise BadParameter(f"reservation: {job.reservation!r} is not the name of one.")
         if not re.fullmatch(r"[A-Za-z0-9/._+=%-]+", pack.directory):  # The node expands paths as a shell would.
             raise BadParameter(f"Torque cannot use {pack.directory}. Name a `spool` of letters, digits and /._+=%-")
-        kinds = {
-            "afterok": [name for name in pack.after if "[]" not in name],
-            "afterokarray": [name for name in pack.after if "[]" in name],
-        }
+        arrays = [name for name in pack.after if "[]" in name]
+        jobs = [name for name in pack.after if "[]" not in name]
         return {
             **resources(job, hosts),
             "-l advres": job.reservation,
-            "-W depend": ",".join(":".join([kind, *names]) for kind, names in kinds.items() if names) or None,
+            "-W depend": directives.depend({"afterok": jobs, "afterokarray": arrays}),
+            "-i": len(pack.requests) if self._defers_tasks and len(pack.requests) > _IDLE_TASKS else None,
             "-t": pack.slots and fold_ranges(pack.slots) + (f"%{pack.slot_limit}" if pack.slot_limit else ""),
             "-o": self.log(pack.handle, ""),
             "-S": pack.script,
         }
 
     def qsub(self, pack: Pack, options: Sequence[str]) -> list[str]:
-        return ["sh", "-c", _AS_SHELL, pack.script, "qsub", *options]
+        command = ["sh", "-c", _AS_SHELL, pack.script, "qsub", *options]
+        return ["sh", "-c", _UNTIL_MADE, "sh", str(max(pack.slots)), pack.claim, *command] if pack.slots else command
 
     def log(self, handle: str, slot: str) -> str:
         return f"{handle}+.pbs{slot and '-'}{slot}"
 
-    def may_pack(self, description: JobDescription) -> bool:
-        return True
+    def largest_array(self) -> int:
+        """A task that the server has not made cannot be told from one that has gone."""
+        made = number(site.server(refusals.check(self.run("qstat", "-B", "-f"))).get("idle_slot_limit", "")) or 0
+        return min(made, super().largest_array()) if made > 0 else super().largest_array()
 
     def throttle(self, limit: int) -> list[str] | None:
         return ["-t", f"%{limit}"]
 
     def query(self, native_ids: Sequence[str]) -> Iterator[Listed]:
         asked = {ids.without_server(name): name for name in native_ids}
-        for some in batches(list(ids.by_array(native_ids)), 2000):
-            result = self.run("qstat", "-x", "-t", *some)
-            for job in jobs_in(refusals.check(result, refusals.GONE)):
-                if name := asked.get(ids.without_server(job.get("Job_Id", ""))):
-                    if "start_time" not in job and not job.get("exit_status", "").startswith("-"):
-                        job.pop("exit_status", None)  # A site may choose one for the jobs that are deleted unrun.
-                    yield Listed(name, job.get("Output_Path", ""), observed(job))
-
-    def changeable(self, native_ids: Sequence[str]) -> dict[str, str | Error]:
-        return {name: name for name in native_ids}
+        for job in self._qstat(list(ids.by_array(native_ids))):
+            if name := asked.get(ids.without_server(job.get("Job_Id", ""))):
+                if "start_time" not in job and not job.get("exit_status", "").startswith("-"):
+                    job.pop("exit_status", None)  # A site may choose one for the jobs that are deleted unrun.
+                yield Listed(name, job.get("Output_Path", ""), observed(job))
 
     def folded(self, native_ids: Sequence[str]) -> dict[str, str]:
-        return {name: name for name in native_ids}
+        """An array's own id stands for all its live tasks. With a range, qdel can abort the others as well."""
+        large = {name for name, slots in ids.by_array(native_ids).items() if len(slots) > _MANY}
+        listed = self._qstat(sorted(large))
+        live = {ids.without_server(job.get("Job_Id", "")) for job in listed if job.get("job_state") != "C"}
+        spared = {ids.split_id(task)[0] for task in live.difference(map(ids.without_server, native_ids))}
+        whole = {array for array in large if ids.without_server(array) not in spared}
+        return {name: array if (array := ids.split_id(name)[0]) in whole else name for name in native_ids}
+
+    def _qstat(self, native_ids: Sequence[str]) -> Iterator[Attributes]:
+        for some in batches(native_ids, 2000):
+            yield from jobs_in(refusals.check(self.run("qstat", "-x", "-t", *some), refusals.GONE))
 
 
 def resources(job: JobDescription, hosts: Sequence[str]) -> Options:
-    processes, threads, count = directives.processes(job), job.threads_per_process, job.nodes or 1
+    processes, threads, count = fewest_processes(job), job.threads_per_process, job.nodes or 1
     memory = job.memory_per_node and f"{job.memory_per_node.rounded_up('KiB') * count}kb"
     if not (job.nodes or processes or threads or hosts or memory or job.gpus_per_node):
         return {}
