@@ -34,7 +34,7 @@ def options(service, **fields):
         ({"processes": 5, "nodes": 2, "threads_per_process": 2, "category": "self"}, "-n 12 -R 'span[ptile=6]'"),
         ({"memory_per_node": "1GB", "resources": {"lic": 2}}, "-R 'rusage[lic=2:mem=954MB]' -M 954MB"),
         ({"memory_per_node": "1GiB", "nodes": 2}, "-n 2 -R 'rusage[mem=1024MB] span[ptile=1]' -M 2048MB"),
-        ({"gpus_per_node": 2}, "-gpu num=2"),
+        ({"gpus_per_node": 2}, "-gpu num=2:j_exclusive=yes"),
         ({"wall_time": "1h", "queue": "q", "native": {"lsf": {"W": None, "-q": "r", "x": True}}}, "-q r -x"),
     ],
 )
@@ -52,7 +52,11 @@ def test_options(ibm, fields, expected):
             "-R 'rusage[mem=2:ngpus=1]'",
         ),
         ("IBM Platform LSF Standard 9.1.3.0, Jul 04 2014", "", "-R 'rusage[mem=1536:ngpus=1]' -M 1572864"),
-        ("LSF 10.1.0, Jan 5 2016", "LSF_UNIT_FOR_LIMITS=MB", "-R 'rusage[mem=1536]' -M 1536 -gpu num=1"),
+        (
+            "LSF 10.1.0, Jan 5 2016",
+            "LSF_UNIT_FOR_LIMITS=MB",
+            "-R 'rusage[mem=1536]' -M 1536 -gpu num=1:j_exclusive=yes",
+        ),
     ],
 )
 def test_older_dialects_get_sizes_in_the_sites_unit(ibm, wrap, monkeypatch, release, settings, expected):
@@ -132,6 +136,8 @@ def test_the_reason_is_the_cause(ibm, reason, cause):
         ('"STAT":"UNKWN"', Phase.EXECUTING, True),
         ('"STAT":"ZOMBI"', Phase.EXECUTING, True),
         ('"STAT":"WAIT"', Phase.QUEUED, False),
+        ('"STAT":"PROV"', Phase.QUEUED, False),
+        ('"STAT":"PEND","PEND_REASON":"Job no longer satisfies queue TASKLIMIT configuration;"', Phase.QUEUED, True),
         ('"STAT":"EXIT","EXIT_REASON":"TERM_REQUEUE_OWNER: job killed and requeued by owner"', Phase.QUEUED, False),
     ],
 )
@@ -139,6 +145,38 @@ def test_states_that_are_no_end(ibm, row, phase, blocked):
     Path("row").write_text(row)
     info = ibm.submit(TRUE).refresh()
     assert (info.state, info.phase, info.blocked) == (State.RUNNING, phase, blocked)
+    assert f'"{info.state_detail.value}"' in row
+
+
+@pytest.mark.parametrize(
+    ("fields", "blocked"),
+    [
+        ({"threads_per_process": 16}, False),
+        ({"threads_per_process": 17}, True),
+        ({"threads_per_process": 16, "memory_per_node": "9GiB"}, True),
+        ({"memory_per_node": "9GiB"}, False),
+        ({"memory_per_node": "9GiB", "candidate_machines": ["wide"]}, True),
+        ({"memory_per_node": "9GiB", "processes": 5, "category": "self"}, True),
+        ({"nodes": 2}, False),
+        ({"nodes": 3}, True),
+        ({"nodes": 3, "native": {"lsf": {"R": "span[hosts=1]"}}}, False),
+    ],
+)
+def test_a_job_that_waits_for_room_is_blocked_only_if_idle_hosts_would_not_do(ibm, wrap, fields, blocked):
+    wrap(
+        bhosts="printf 'HOST_NAME STATUS MAX\\nwide closed_Full 16\\ndeep ok 4\\nlogin closed_Full 0\\n'",
+        lshosts="printf 'HOST_NAME ncpus maxmem\\nwide 8 8G\\ndeep 4 64G\\nlogin 32 99G\\n'",
+        lsload="echo HOST_NAME",
+    )
+    Path("row").write_text('"STAT":"PEND","PEND_REASON":"There are no suitable hosts for the job;"')
+    assert ibm.submit(TRUE.replace(**fields)).refresh().blocked is blocked
+
+
+def test_hosts_that_cannot_be_listed_cost_no_status(ibm, wrap):
+    wrap(lshosts="exit 255")
+    Path("row").write_text('"STAT":"PEND","PEND_REASON":"Not enough job slot(s): 1 host;"')
+    info = ibm.submit(TRUE.replace(nodes=3)).refresh()
+    assert (info.blocked, info.message) == (False, "Not enough job slot(s): 1 host")
 
 
 def test_the_report_in_the_log_explains_a_forgotten_job(ibm, wrap):

@@ -149,6 +149,14 @@ def test_a_stopped_queue_blocks_a_job_until_it_is_moved(lsf):
     assert (ended(job).state, job.info.queue) == (State.DONE, "normal")
 
 
+def test_a_job_that_no_host_could_hold_is_blocked(lsf):
+    machines = lsf.monitor.machines()
+    wishes = {"memory_per_node": "1500GiB"}, {"nodes": len(machines) + 1}
+    for job in [lsf.submit(TRUE.replace(**fields)) for fields in wishes]:
+        until(lambda job=job: job.refresh().blocked)
+        assert "larger hosts" in job.info.message
+
+
 def test_queues(lsf):
     queues = {queue.name: queue[1:] for queue in lsf.monitor.queues()}
     assert (queues["short"], queues["normal"]) == ((timedelta(minutes=30), 4, False), (NO_LIMIT, NO_LIMIT, True))

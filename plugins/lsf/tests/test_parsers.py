@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import anyjob
 from anyjob import Cause
 from anyjob.adaptor import Result
-from anyjob_lsf import LSFAdaptor, ids, listing, reservations, units
+from anyjob_lsf import LSFAdaptor, ids, layout, listing, reservations, units
 from anyjob_lsf.cluster import Cluster
 from anyjob_lsf.refusals import refusal
 
@@ -163,6 +163,11 @@ def test_the_history_of_an_older_job_with_the_same_number_is_ignored():
     past = row._replace(observed=row.observed._replace(fields={"reason": "kill requested"}))
     assert verdict(listing.with_history(row, past)) is Cause.CANCELED_BY_USER
     assert verdict(listing.with_history(row, past._replace(mark="/s/other+.log>"))) is Cause.EXIT_CODE
+
+
+def test_a_host_without_a_slot_limit_or_a_known_memory_fits_any_job():
+    job = anyjob.JobDescription("true", threads_per_process=999, memory_per_node="9TiB")
+    assert [layout.fits(job, [anyjob.Machine("a", cores=slots)]) for slots in (None, 998)] == [True, False]
 
 
 def test_times_without_a_year():

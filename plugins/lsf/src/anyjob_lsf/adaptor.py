@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import anyjob
-from anyjob import Cause, Error, Machine, Queue, Reservation
+from anyjob import Cause, Error, JobDescription, Machine, Queue, Reservation
 from anyjob.adaptor import (
     Alters,
     Holds,
@@ -16,6 +17,7 @@ from anyjob.adaptor import (
     Monitors,
     Observed,
     Refusals,
+    Report,
     Requeues,
     ReservationRequest,
     Reserves,
@@ -23,14 +25,25 @@ from anyjob.adaptor import (
     Signals,
     Suspends,
 )
-from anyjob.kit import ArrayShape, BatchAdaptor, Listed, Pack, Variables, batches, links, minutes, quote, relinked
-from anyjob_lsf import ids, listing, options, reservations
+from anyjob.kit import (
+    CLUSTER_FIELDS,
+    ArrayShape,
+    BatchAdaptor,
+    Listed,
+    Pack,
+    Variables,
+    batches,
+    links,
+    minutes,
+    quote,
+    relinked,
+)
+from anyjob_lsf import ids, layout, listing, options, reservations
 from anyjob_lsf.cluster import Cluster
 from anyjob_lsf.refusals import refusal
 
 # Without LSB_NTRIES, the commands try again for ever when the cluster is down or the queue is full.
 _SETTINGS = {"TZ": "UTC0", "LSB_NTRIES": "1"}
-_PLAIN = {**_SETTINGS, "LC_ALL": "C"}
 _IDS_A_CALL = 1000
 _MANY = 50
 
@@ -41,11 +54,11 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
     contract = 1
     tested_against = "a real volclava 2.2 on one node; IBM LSF 10.1 only as recorded output and a stand-in"
     commands = ("bsub", "bjobs", "bkill", "lsid")
-    fields = BatchAdaptor.fields | options.FIELDS
+    fields = BatchAdaptor.fields | CLUSTER_FIELDS
     variables = Variables(
         "$LSB_JOBID", "LSB_JOBINDEX", "$(anyjob_restarts)", exact_exits=False, stop_signals=("INT", "TERM")
     )
-    array_shape = ArrayShape(first=1, spans=8)  # The indices are part of the name, which may have 255 bytes.
+    command_environment: ClassVar[Mapping[str, str]] = {**_SETTINGS, "LC_ALL": "C"}
     unused_id = "999998"
     queued = Observed("PEND")
     held = Observed("PSUSP")
@@ -54,11 +67,13 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         r"LSB_(JOB(ID|INDEX|NAME|FILENAME|RES|EXIT|PGIDS|PIDS)\w*|(MCPU_)?HOSTS|DJOB_\w+|BIND_\w+|AFFINITY_HOSTFILE"
         r"|MAX_NUM_PROCESSORS|(OUTPUT|ERROR)FILE|REMOTE(JID|INDEX)|B(JOBS|HOSTS|QUEUES)_FORMAT)|BSUB_(QUIET2?|BLOCK)"
     )
+    refusal = staticmethod(refusal)
+    split_id = staticmethod(ids.split_id)
     _has_history = True
 
     @cached_property
     def cluster(self) -> Cluster:
-        return Cluster(self._output)
+        return Cluster(self.output)
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
         return ["env", *map("=".join, _SETTINGS.items()), "bsub", *options.arguments(pack, self.cluster)]
@@ -74,12 +89,23 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         printed = f"{result.text}\n{result.stderr.decode(errors='replace')}"
         if submitted := re.search(r"^Job <([0-9]+)> is submitted", printed, re.MULTILINE):
             return submitted[1]
-        if result.status == 0:
-            raise anyjob.SubmissionInDoubt(result.complaint)
-        raise refusal(result._replace(stderr=result.stderr.partition(b"\nUsage: ")[0]))
+        raise self.no_id(result._replace(stderr=result.stderr.partition(b"\nUsage: ")[0]), unsent="")
 
-    def array_size(self) -> int:
-        return self.cluster.largest_array + 1
+    def arrays(self) -> ArrayShape:
+        """The indices are part of the name, which may have 255 bytes."""
+        return ArrayShape(size=self.cluster.largest_array + 1, first=1, spans=8)
+
+    def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
+        reports = list(super().status(jobs))
+        too_large: dict[str, bool] = {}  # The jobs of one pack ask for the same.
+        for position, (job, seen) in enumerate(zip(jobs, reports, strict=True)):
+            if job.request and isinstance(seen, Observed) and layout.LACKS_ROOM.search(seen.message):
+                if job.handle not in too_large:
+                    too_large[job.handle] = self._is_too_large(job.request.template)
+                if too_large[job.handle]:
+                    message = f"it needs more or larger hosts than the cluster has. {seen.message}"
+                    reports[position] = seen._replace(fields={**seen.fields, "too_large": "yes"}, message=message)
+        return reports
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
         rows = list(self._bjobs(native_ids))
@@ -94,7 +120,9 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
     def query_history(self, native_ids: Sequence[str]) -> Iterator[Listed]:
         for some in batches(list(ids.by_job(native_ids)), _IDS_A_CALL):
             if self._has_history:
-                (result,) = self.transport.run([self.command(["bhist", "-l", *some], environment=_PLAIN)])
+                (result,) = self.transport.run(
+                    [self.command(["bhist", "-l", *some], environment=self.command_environment)]
+                )
                 # bhist reads the event log itself. Where that takes too long, the exit records decide.
                 self._has_history = result.status is not None
                 yield from listing.from_long(result.text)
@@ -159,11 +187,11 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         return list(self.cluster.machines())
 
     def reservations(self) -> Sequence[Reservation]:
-        text = self._output("brsvs", "-w", empty_if="No reservation") if self.cluster.ibm else ""
+        text = self.output("brsvs", "-w", empty_if="No reservation") if self.cluster.ibm else ""
         return list(reservations.from_brsvs(text, datetime.now(UTC)))
 
     def reserve(self, request: ReservationRequest) -> str:
-        text = self._reservation_command("brsvadd", *reservations.arguments(request, self._output("id", "-un").strip()))
+        text = self._reservation_command("brsvadd", *reservations.arguments(request, self.output("id", "-un").strip()))
         if created := re.search(r'Reservation [<"]?([^\s<">]+)[">]? is created', text):
             return created[1]
         raise anyjob.NoSuccess(f"brsvadd has not named the reservation: {text[:200]!r}. See `brsvs`.")
@@ -176,13 +204,20 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
     def _reservation_command(self, *command: str) -> str:
         if not self.cluster.ibm:
             raise anyjob.NotSupported("Only IBM's LSF has reservations.")
-        return self._output(*command)
+        return self.output(*command)
+
+    def _is_too_large(self, job: JobDescription) -> bool:
+        """False where that cannot be told: native options have replaced the request, or the hosts are not listed."""
+        if {"R", "n", "m"}.isdisjoint(options.native(job.native.get("lsf", {}))):
+            with suppress(Error):
+                return not layout.fits(job, self.cluster.inventory.chosen(job) or self.cluster.inventory.machines())
+        return False
 
     def _bjobs(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
         recent = self.cluster.recent
         form = ["-o", listing.COLUMNS, "-hms", "-json"] if recent else ["-UF"]
         for some in [[]] if native_ids is None else batches(list(ids.by_job(native_ids)), _IDS_A_CALL):
-            (result,) = self._run(["bjobs", "-a", *form, *some])
+            (result,) = self.run(["bjobs", "-a", *form, *some])
             rows = list((listing.from_json if recent else listing.from_long)(result.text))
             listing.check_complete(result, set(some) - {self.split_id(row.native_id)[0] for row in rows})
             yield from rows
@@ -203,7 +238,7 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         self._modify(job, *(["-w", condition] if condition else ["-wn"]))
 
     def _modify(self, job: str, *change: str) -> None:
-        (result,) = self._run(["bmod", *change, job])
+        (result,) = self.run(["bmod", *change, job])
         if result.status != 0 and not re.search("already|running job|job is running|No matching", result.complaint):
             raise refusal(result)
 
@@ -215,7 +250,7 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             members.setdefault(self.split_id(native_id)[0], []).append(native_id)
         calls = batches(list(ids.targets(wanted)), 1 if command[0] == "bmod" else _IDS_A_CALL)
         refusals: dict[str, Error] = {}
-        for some, result in zip(calls, self._run(*([*command, *some] for some in calls)), strict=True):
+        for some, result in zip(calls, self.run(*([*command, *some] for some in calls)), strict=True):
             arrays = {target.partition("[")[0] for target in some}
             refusals |= ids.blame(result, (native_id for array in arrays for native_id in members[array]))
         return [refusals.get(job.native_id) or refusals.get(self.split_id(job.native_id)[0]) for job in jobs]
@@ -226,12 +261,3 @@ class LSFAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
         live = {row.native_id for row in self._bjobs(large) if row.observed.state not in listing.ENDED}
         whole = set(large) - {self.split_id(native_id)[0] for native_id in live.difference(native_ids)}
         return [*sorted(whole), *(job for job in native_ids if self.split_id(job)[0] not in whole)]
-
-    def _output(self, *command: str, empty_if: str = "\0") -> str:
-        (result,) = self._run(command)
-        if result.status != 0 and empty_if not in result.complaint:
-            raise refusal(result)
-        return result.text
-
-    def _run(self, *commands: Sequence[str]) -> list[Result]:
-        return self.run(*commands, environment=_PLAIN) if commands else []

@@ -1,11 +1,12 @@
 """Which LSF this is, and what the site has."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from anyjob import NO_LIMIT, Machine, NoSuccess, PermissionDenied, Queue
 from anyjob.adaptor import Size
+from anyjob.kit import Inventory, decimal, number
 from anyjob_lsf import units
 
 _READ_SETTINGS = 'cat "${LSF_ENVDIR:-/etc}/lsf.conf" && echo && echo "LSF_UNIT_FOR_LIMITS=$LSF_UNIT_FOR_LIMITS"'
@@ -17,6 +18,8 @@ class Cluster:
 
     def __init__(self, output: Callable[..., str]) -> None:
         self._output = output
+        self.inventory = Inventory(lambda: self.machines(cores="MAX"))
+        """Its `cores` are job slots, which a site may set freely."""
 
     @cached_property
     def version(self) -> tuple[int, ...]:
@@ -85,25 +88,21 @@ class Cluster:
             name = block.partition("\n")[0].removeprefix("QUEUE: ").strip()
             yield Queue(name, run or NO_LIMIT, tasks or NO_LIMIT, "This is the default queue" in block)
 
-    def machines(self) -> Iterator[Machine]:
+    def machines(self, cores: str = "ncpus") -> Iterator[Machine]:
         hardware, loads = (_table(self._output(command, "-w")) for command in ("lshosts", "lsload"))
         # -X unfolds host groups.
         for name, batch in _table(self._output("bhosts", "-w", *["-X"] * self.ibm)).items():
-            host, load = hardware.get(name, {}), re.match(units.NUMBER, loads.get(name, {}).get("r1m", "").lstrip("*"))
-            kind, cores, memory = host.get("type", "").upper(), host.get("ncpus", ""), host.get("maxmem", "")
+            host, load = hardware.get(name, {}) | batch, loads.get(name, {}).get("r1m", "").lstrip("*")
+            kind, memory = host.get("type", "").upper(), host.get("maxmem", "")
             yield Machine(
                 name,
                 available=batch.get("STATUS") in ("ok", "closed_Full", "closed_Busy", "closed_Excl"),
-                cores=int(cores) if re.fullmatch(r"[0-9]{1,9}", cores) else None,
+                cores=number(host.get(cores, "")),
                 memory=Size(size) if (size := units.size(memory)) else None,
-                load=float(load[0]) if load else None,
+                load=decimal(load),
                 os="Linux" if kind.startswith("LINUX") or kind == "X86_64" else None,
                 arch=_ARCHES.get(kind.removeprefix("LINUX").lstrip("_")),
             )
-
-    @cached_property
-    def known_machines(self) -> Sequence[Machine]:
-        return list(self.machines())
 
 
 def _table(text: str) -> dict[str, dict[str, str]]:

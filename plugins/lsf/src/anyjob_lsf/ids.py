@@ -5,20 +5,23 @@ from collections.abc import Iterable, Iterator
 
 from anyjob import Error
 from anyjob.adaptor import Result
-from anyjob.kit import batches, fold_ranges
+from anyjob.kit import batches, by_array, fold_ranges
 from anyjob_lsf.refusals import refusal
 
 ID = r"[0-9]{1,18}(?:\[[0-9]{1,18}\])?"
+_NAMEABLE = re.compile(r"[1-9][0-9]{0,9}(\[[1-9][0-9]{0,9}\])?")
 # A whole array is signalled in the background, which bkill reports as an error.
 _HARMLESS = "already finished|No matching job|Operation is in progress|already been requeued"
 
 
+def split_id(native_id: str) -> tuple[str, str]:
+    job, _, slot = native_id.removesuffix("]").partition("[")
+    return job, slot
+
+
 def by_job(native_ids: Iterable[str]) -> dict[str, list[int]]:
     """Each job number, with the tasks that are meant if it is an array. To LSF's commands, job 0 is every job."""
-    jobs: dict[str, list[int]] = {}
-    for parts in filter(None, map(re.compile(r"([1-9][0-9]{0,9})(?:\[([1-9][0-9]{0,9})\])?").fullmatch, native_ids)):
-        jobs.setdefault(parts[1], []).extend([int(parts[2])] if parts[2] else [])
-    return jobs
+    return by_array(filter(_NAMEABLE.fullmatch, native_ids), split_id)
 
 
 def targets(native_ids: Iterable[str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from anyjob import Cause, NoSuccess
 from anyjob.adaptor import Observed, Result
-from anyjob.kit import Listed
+from anyjob.kit import Listed, duration
 from anyjob_lsf import units
 from anyjob_lsf.ids import ID
 from anyjob_lsf.refusals import refusal
@@ -77,12 +77,12 @@ def _record(row: Mapping[str, str], now: datetime) -> Listed:
         machines=_machines(cell("EXEC_HOST").split(":")),
         # These times have no seconds. Those of a job that has ended come from its record.
         started=units.moment(cell("START_TIME"), now) if cell("EXEC_HOST") and state not in ENDED else None,
-        cpu_time=units.duration(cell("CPU_USED")) or None,
+        cpu_time=duration(cell("CPU_USED")),
     )
     observed = _observed(story, cell("DEPENDENCY"))._replace(
         queue=cell("QUEUE") or None,
         priority=_number(cell("JOB_PRIORITY")),
-        wall_time=units.duration(cell("RUNTIMELIMIT")),
+        wall_time=duration(cell("RUNTIMELIMIT").partition("/")[0]),
         peak_memory=units.size(cell("MAX_MEM")),
     )
     number = row["JOBID"].partition("[")[0]  # With the site's LSB_BJOBS_DISPLAY_ENH, it has the index too.

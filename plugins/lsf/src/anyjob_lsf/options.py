@@ -1,20 +1,14 @@
 """From a job description to bsub's options."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from anyjob import BadParameter, JobDescription, NotSupported
-from anyjob.kit import Pack, eligible, fold_ranges, minutes
-from anyjob_lsf import units
+from anyjob.kit import Pack, fold_ranges, minutes
+from anyjob_lsf import layout, units
 from anyjob_lsf.cluster import Cluster
 
-FIELDS = frozenset(
-    {"name", "queue", "project", "priority", "hold", "rerunnable", "start_time", "after", "reservation", "native"}
-    | {"wall_time", "nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
-    | {"candidate_machines", "os", "arch"}
-)
 _OURS = re.compile(r"oo?|eo?|is?|I\w*|J|K|Zs|h|V|pack|json|yaml|jsdl\w*")
 _FLAGS = ("B", "H", "N", "Ne", "XF", "ar", "hl", "r", "rn", "ti", "tty", "ul", "x")
 
@@ -35,8 +29,13 @@ def arguments(pack: Pack, cluster: Cluster) -> list[str]:
 
 
 def spelled(options: Mapping[str, object]) -> list[str]:
-    given = {option: value for option, value in options.items() if value is not None and value is not False}
-    return [word for option, value in given.items() for word in [f"-{option}", str(value)][: 1 if value is True else 2]]
+    words = []
+    for option, value in options.items():
+        if value is True:
+            words.append(f"-{option}")
+        elif value is not None and value is not False:
+            words += [f"-{option}", str(value)]
+    return words
 
 
 def name(pack: Pack, *, waits: bool) -> str:
@@ -44,8 +43,7 @@ def name(pack: Pack, *, waits: bool) -> str:
     job = pack.description
     if job.name and ("[" in job.name or not job.name.isprintable()):
         raise BadParameter(f"name: LSF cannot hold {job.name!r}. Leave out [ and control characters.")
-    alike = pack.requests[0].submission.uniform or all(r.template.executable == job.executable for r in pack.requests)
-    label = job.name or (alike and re.sub(r"[^\w.+-]", "", posixpath.basename(job.executable))[:40]) or "anyjob"
+    label = job.name or re.sub(r"[^\w.+-]", "", pack.program)[:40] or "anyjob"
     if pack.slots:
         return f"{label}[{fold_ranges(pack.slots)}]" + (f"%{pack.slot_limit}" if pack.slot_limit else "")
     return f"{label}[1]" if waits else label
@@ -79,37 +77,36 @@ def _begin(start: datetime, cluster: Cluster) -> str | None:
 
 
 def _resources(job: JobDescription, cluster: Cluster) -> dict[str, object]:
-    processes = job.processes[0] if isinstance(job.processes, tuple) else job.processes or job.nodes or 1
-    threads = job.threads_per_process or 1
-    # LSF counts slots, and spreads them over hosts as it likes.
-    slots, span = processes * threads, ""
-    if job.nodes and job.nodes > 1:
-        each = -(-processes // job.nodes) * threads
-        slots, span = each * job.nodes, f"span[ptile={each}]"
-    elif slots > 1 and (job.nodes or processes == 1):
-        span = "span[hosts=1]"
-    elif threads > 1:
-        span = f"span[{'block' if cluster.version >= (9, 1, 3) else 'ptile'}={threads}]"
-
+    placed, memory = layout.of(job), job.memory_per_node
+    has_gpu_option = cluster.version >= (10,) if job.gpus_per_node else False
     usage: dict[str, object] = dict(job.resources)
     if odd := [resource for resource in usage if not re.fullmatch(r"[A-Za-z_][\w.-]*", resource, re.ASCII)]:
         raise BadParameter(f"resources: {odd[0]!r} cannot be the name of a resource. `lsinfo` lists the site's.")
-    if job.memory_per_node:
-        usage["mem"] = cluster.memory(job.memory_per_node, "M")
-    if job.gpus_per_node and cluster.version < (10,):
+    if memory:
+        usage["mem"] = cluster.memory(memory, "M")
+    if job.gpus_per_node and not has_gpu_option:
         usage["ngpus"] = job.gpus_per_node
-    rusage = usage and f"rusage[{':'.join(f'{resource}={amount}' for resource, amount in usage.items())}]"
-    # The limit is on the whole job, on however many hosts. The open relatives leave it to a kernel that ignores it.
-    limit = job.memory_per_node and cluster.ibm and cluster.memory(job.memory_per_node * (job.nodes or processes), "K")
-    placed = job.candidate_machines or job.os or job.arch
+    rusage = f"rusage[{':'.join(f'{resource}={amount}' for resource, amount in usage.items())}]" if usage else ""
     return {
         "W": job.wall_time and minutes(job.wall_time),
-        "n": slots if slots > 1 else None,
-        "R": " ".join(filter(None, [rusage or "", span])) or None,
-        "M": limit,
-        "gpu": f"num={job.gpus_per_node}" if job.gpus_per_node and "ngpus" not in usage else None,
-        "m": " ".join(machine.name for machine in eligible(cluster.known_machines, job)) if placed else None,
+        "n": placed.slots if placed.slots > 1 else None,
+        "R": f"{rusage} {_span(placed, cluster)}".strip() or None,
+        # The limit is on the whole job, on however many hosts. The open relatives leave it to a kernel that ignores it.
+        "M": cluster.memory(memory * placed.most_hosts, "K") if memory and cluster.ibm else None,
+        # By default, other jobs may be given the same GPUs.
+        "gpu": f"num={job.gpus_per_node}:j_exclusive=yes" if has_gpu_option else None,
+        "m": " ".join(machine.name for machine in cluster.inventory.chosen(job)) or None,
     }
+
+
+def _span(placed: layout.Layout, cluster: Cluster) -> str:
+    if placed.span == "ptile":
+        return f"span[ptile={placed.together}]"
+    if placed.together == 1:
+        return ""
+    if placed.span == "hosts":
+        return "span[hosts=1]"
+    return f"span[{'block' if cluster.version >= (9, 1, 3) else 'ptile'}={placed.together}]"
 
 
 def native(given: Mapping[str, str | bool | None]) -> dict[str, object]:

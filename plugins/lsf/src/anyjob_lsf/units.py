@@ -4,7 +4,6 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -29,31 +28,21 @@ def moment(text: str, now: datetime) -> datetime | None:
     return None
 
 
-def duration(text: str) -> timedelta | None:
-    """From "00:10:00"."""
-    parts = re.match(rf"([0-9]{{1,9}}):([0-9]{{2}}):({NUMBER})", text)
-    return parts and timedelta(hours=int(parts[1]), minutes=int(parts[2]), seconds=float(parts[3]))
-
-
 def size(text: str) -> int | None:
     """Bytes, from "5.2 Gbytes" or "23G"."""
     parts = re.match(rf"({NUMBER}) ?([KMGTP])", text)
     return parts and int(float(parts[1]) * 1024 ** ("KMGTP".index(parts[2]) + 1))
 
 
-@lru_cache(maxsize=64)
-def _limits(names: str, values: str) -> dict[str, str]:
-    # The limits in minutes come first. One on tasks may be "minimum default maximum".
-    found = dict(zip(names.split(), re.findall(rf"({NUMBER}) min", values), strict=False))
-    if names.split()[-1] in ("PROCLIMIT", "TASKLIMIT") and (most := re.search(r" ([0-9]{1,9}) *$", values)):
-        found["TASKLIMIT"] = most[1]
-    return found
-
-
 def limits(text: str) -> tuple[timedelta | None, int | None]:
     """The most run time and tasks, from lines of names with their values below. Defaults come before maxima."""
-    found: dict[str, str] = {}
-    for names, values in re.findall(r"^ ?([A-Z]+LIMIT\b.*)\n(.*)", text, re.MULTILINE):
-        found |= _limits(names, values)
-    run, tasks = found.get("RUNLIMIT"), found.get("TASKLIMIT")
-    return timedelta(minutes=float(run)) if run else None, int(float(tasks)) if tasks else None
+    run, tasks = None, None
+    for heading, values in re.findall(r"^ ?([A-Z]+LIMIT\b.*)\n(.*)", text, re.MULTILINE):
+        # The limits in minutes come first. One on tasks may be "minimum default maximum".
+        names = heading.split()
+        in_minutes = dict(zip(names, re.findall(rf"({NUMBER}) min", values), strict=False))
+        if "RUNLIMIT" in in_minutes:
+            run = timedelta(minutes=float(in_minutes["RUNLIMIT"]))
+        if names[-1] in ("PROCLIMIT", "TASKLIMIT") and (most := re.search(r" ([0-9]{1,9}) *$", values)):
+            tasks = int(most[1])
+    return run, tasks
