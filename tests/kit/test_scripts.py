@@ -158,11 +158,6 @@ def test_a_task_knows_its_index_in_any_shape_of_array(run, tmp_path, indices, sh
     assert (tmp_path / f"c-2.{indices[2]}.out").read_text() == f"{indices[2]}\n"
 
 
-def test_different_jobs_go_singly_where_tasks_lack_a_control():
-    packs = plan(requests([shell("a"), shell("b")]), "/", ArrayShape(100, mixed=False))
-    assert [pack.slots for pack in packs] == [None, None]
-
-
 def test_a_reserved_exit_code_is_only_recorded(run, tmp_path):
     (pack,) = plan(requests([shell("exit 99")]), os.fspath(tmp_path), ArrayShape(100))
     assert run(pack, using=Variables("$ID", reserved_exits=(99, 100))) == 1

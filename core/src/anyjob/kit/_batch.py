@@ -78,7 +78,7 @@ class BatchAdaptor(Scheduler, Finds, Watches, Disposes, Renders):
         # An array's other tasks may still need its claim, and some logs explain the job's end.
         needless = {claim_path(job.handle) for job in jobs if not self.split_id(job.native_id)[1]}
         plain = [job for job in jobs if job.info.cause in (None, Cause.EXIT_CODE)]
-        needless |= {path for job in plain for path in self._witness.logs_of(job)}
+        needless |= {path for job in plain for path in self.log_files(job)}
         needless |= self._spent_scripts(jobs) if self.spools_scripts else set()
         for directory, paths in groupby(sorted(needless), posixpath.dirname):
             self.transport.remove(directory, list(paths))

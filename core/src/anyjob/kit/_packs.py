@@ -32,10 +32,6 @@ class ArrayShape(NamedTuple):
     """The lowest native index."""
     spans: int = 200
     """The most separate ranges of indices in one array. With 0, tasks are always numbered from `first`."""
-    mixed: bool = True
-
-
-_ANY = ArrayShape()
 
 
 class Pack(NamedTuple):
@@ -101,12 +97,9 @@ def is_marked(mark: str, handle: str) -> bool:
     return f"/{handle.rpartition('/')[2]}+" in mark
 
 
-def plan(
-    requests: Sequence[Request], directory: str, shape: ArrayShape | int, old: ArrayShape = _ANY
-) -> Iterator[Pack]:
+def plan(requests: Sequence[Request], directory: str, shape: ArrayShape) -> Iterator[Pack]:
     """Leaving out whole packs changes no other, so `find` gets the same packs from part of a batch."""
-    shape = old._replace(size=shape) if isinstance(shape, int) else shape
-    if shape.size - shape.first < 2 or not (shape.mixed or requests[0].submission.uniform):
+    if shape.size - shape.first < 2:
         groups: Iterable[Sequence[Request]] = ([request] for request in requests)
     else:
         groups = [requests] if requests[0].submission.uniform else _sharing(requests)

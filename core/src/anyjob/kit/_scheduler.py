@@ -10,7 +10,7 @@ from anyjob._model.errors import Error, SubmissionInDoubt, TryLater
 from anyjob._model.states import Cause
 from anyjob.adaptor import JobRef, Observed, Refusals, Request, Result
 from anyjob.kit._commands import CommandAdaptor
-from anyjob.kit._packs import ArrayShape, Pack, plan
+from anyjob.kit._packs import ArrayShape, Pack, log_path, plan
 from anyjob.kit._script import Variables
 
 
@@ -28,7 +28,6 @@ class Scheduler(CommandAdaptor):
     spools_scripts: ClassVar[bool] = False
     """The script is not on the submit command's input but in the private file `Pack.script`, for `bash FILE`.
     It then sets the submitter's variables itself, so the scheduler need not pass them on."""
-    array_shape: ArrayShape = ArrayShape()
     queued: ClassVar[Observed | None] = None
     """What a job looks like straight after it has been submitted."""
     held: ClassVar[Observed | None] = None
@@ -61,23 +60,20 @@ class Scheduler(CommandAdaptor):
         return ()
 
     def explain(self, log: str) -> tuple[Cause, str] | None:
-        """Why the scheduler ended a job, and the words in its `Pack.log` that say so."""
+        """Why the scheduler ended a job, and the words in its `log_files` that say so."""
         return None
 
+    def log_files(self, job: JobRef) -> list[str]:
+        """Those to `explain` the job by, and to remove afterwards. Their paths begin with its handle and a +."""
+        slot = self.split_id(job.native_id)[1]
+        return [log_path(job.handle, slot), *filter(None, [self.delivered_log(job.handle, slot)])]
+
     def delivered_log(self, handle: str, slot: str) -> str | None:
-        """Where the scheduler's messages go if it would overwrite or rename `Pack.log`. It begins with `handle+`."""
         return None
 
     def arrays(self) -> ArrayShape:
         """Which native arrays the scheduler takes; by default none. Asked once, when there are jobs to pack."""
-        return self.array_shape._replace(size=self.array_size())
-
-    def array_size(self) -> int:
-        """Native indices must be below this; 1 if jobs are not to be packed. Asked once."""
-        return 1
-
-    def may_pack(self, pack: Pack) -> bool:
-        return True
+        return ArrayShape()
 
     @cached_property
     def native_arrays(self) -> ArrayShape:
@@ -93,9 +89,7 @@ class Scheduler(CommandAdaptor):
 
     def packs(self, requests: Sequence[Request], directory: str) -> Iterator[Pack]:
         """Which jobs go out together. A pack must not depend on the other packs, as `find` gets only some."""
-        for pack in plan(requests, directory, self.native_arrays if len(requests) > 1 else ArrayShape()):
-            singly = pack.slots and not self.may_pack(pack)
-            yield from plan(pack.requests, directory, ArrayShape()) if singly else [pack]
+        return plan(requests, directory, self.native_arrays if len(requests) > 1 else ArrayShape())
 
     def no_id(self, result: Result, unsent: str = "(?!)") -> Error:
         """For `parse_submit` to raise. An outage leaves the job in doubt, unless its words match `unsent`."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from anyjob._model.errors import TryLater
 from anyjob._model.states import Cause, State
 from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
-from anyjob.kit._packs import is_marked, log_path
+from anyjob.kit._packs import is_marked
 from anyjob.kit._records import Inboxes, Record
 from anyjob.kit._scheduler import Listed, Scheduler
 from anyjob.kit._script import refusal_in
@@ -29,10 +29,6 @@ class Witness:
         self._inboxes.look(closing)
         reports = {**listed, **self._ends(closing, listed)}
         return [self._counted(job, reports[job.native_id]) for job in jobs]
-
-    def logs_of(self, job: JobRef) -> list[str]:
-        slot = self._scheduler.split_id(job.native_id)[1]
-        return [log_path(job.handle, slot), *filter(None, [self._scheduler.delivered_log(job.handle, slot)])]
 
     def _closing(self, jobs: Sequence[JobRef], listed: Mapping[str, Observed]) -> list[JobRef]:
         """Those that are missing or listed as over. Many tasks share one report, which is looked up only once."""
@@ -97,7 +93,7 @@ class Witness:
         return bool(record.started or not record.canceled)
 
     def _explanations(self, jobs: Sequence[JobRef]) -> dict[str, Explanation]:
-        paths = {path: job.native_id for job in jobs for path in self.logs_of(job)}
+        paths = {path: job.native_id for job in jobs for path in self._scheduler.log_files(job)}
         logs: dict[str, str] = {}
         for job, data in zip(paths.values(), self._scheduler.transport.read(list(paths), limit=1 << 16), strict=True):
             if data:
