@@ -61,7 +61,8 @@ class Commands(Contestant):
     def status(self, jobs):
         return len(self.squeue(f"--jobs={','.join(jobs)}"))
 
-    reattach = status
+    def reattach(self, jobs):
+        return self.status(jobs)
 
     def list(self, jobs):
         return len(self.squeue())
@@ -83,8 +84,14 @@ class Commands(Contestant):
         return self.bytes_printed("cat", *(f"{self.output_directory}/{job}.out" for job in jobs))
 
     def stage(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
+        self.copy_in(work)
         self.run([work])
+        self.copy_out(work)
+
+    def copy_in(self, work):
+        printed("cp", "-R", work.stage_in, work.directory)
+
+    def copy_out(self, work):
         printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 

@@ -1,5 +1,7 @@
 """The `anyjob` command. It uses only the public API."""
 
+import atexit
+import gc
 import importlib
 import signal
 from typing import Any
@@ -24,6 +26,12 @@ _MODULES = {name: module for section in _SECTIONS.values() for name, module in s
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        # Modules and jobs stay until the exit, so searching them for garbage, then or often before, is lost time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        return super().main(*arguments, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
