@@ -6,11 +6,16 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-from bench_slurm import TOMORROW, tidy  # noqa: F401
+from bench_slurm import TOMORROW
+from contestant import printed
 from races import Load, timed
 
 NAME = "Load"
 TESTBED = ["slurm"]
+
+
+def tidy():
+    printed("scancel", "--me")
 
 
 def _service():

@@ -20,10 +20,6 @@ def parked(work):
     return work._replace(start_time=TOMORROW)
 
 
-def tidy():
-    printed("scancel", "--me")
-
-
 def _begin(work):
     return {"begin": "now+1day"} if work.start_time else {}
 
@@ -65,7 +61,8 @@ class Commands(Contestant):
         return self.status(jobs)
 
     def list(self, jobs):
-        return len(self.squeue())
+        ours = set(jobs)
+        return sum(row.split()[0].partition("_")[0] in ours for row in self.squeue())
 
     def cancel(self, jobs):
         self.printed("scancel", *jobs)

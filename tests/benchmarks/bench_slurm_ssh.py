@@ -1,7 +1,7 @@
 """Slurm on a login node, beside the bare commands. Neither peer works over SSH."""
 
 import remote
-from bench_slurm import Commands, parked, tidy  # noqa: F401
+from bench_slurm import Commands, parked
 from races import BARE
 from trials import Site, races
 
