@@ -123,6 +123,11 @@ def test_a_node_that_saves_power_is_available():
     assert [machine.available for machine in site.machines(text)] == [True, False, False]
 
 
+def test_a_row_that_may_stand_for_unlike_tasks_is_noticed():
+    lines = "1_[0-9%10]|/s|PENDING|None", "2_[0-9]|/s|PENDING|None", "3_[0-9%10]|/s|PENDING|None,JobHeldUser", "4_1|/s"
+    assert listing.blurred_arrays(rows(*lines), SEP) == {"2", "3"}
+
+
 def test_a_listing_that_is_cut_short_is_not_taken_for_a_short_one():
     with pytest.raises(anyjob.NoSuccess, match="cut short"):
         list(listing.from_squeue(f"7{SEP}/s/c", SEP))

@@ -123,6 +123,18 @@ def test_bulk_controls_take_a_call_each(slurm, wrap, tmp_path):
     assert (tmp_path / "calls").read_text().split() == ["scontrol", "scancel"]
 
 
+def test_waiting_tasks_are_listed_as_one_row_until_they_differ(slurm, wrap, tmp_path):
+    waiting = TRUE.replace(start_time=datetime.now(UTC) + timedelta(days=1), wall_time="9m")
+    jobs = slurm.submit_array(waiting, range(0, 40, 2))
+    wrap(squeue='echo "$*" >>calls; exec /usr/bin/squeue "$@"')
+    assert jobs[5].refresh().wall_time == timedelta(minutes=9)
+    assert "--array" not in (tmp_path / "calls").read_text()
+    jobs[1].alter(wall_time="5m")
+    assert [job.refresh().wall_time for job in jobs[:3]] == [timedelta(minutes=n) for n in (9, 5, 9)]
+    jobs[2].hold()
+    assert [job.refresh().phase for job in jobs[:3]] == [Phase.QUEUED, Phase.QUEUED, Phase.HELD]
+
+
 def test_a_follower_does_not_run_when_scancel_makes_its_predecessor_vanish(slurm, tmp_path):
     tasks = slurm.submit_array(HELD, range(3))
     follower = slurm.submit(shell(": >ran", after=[tasks[1]]))

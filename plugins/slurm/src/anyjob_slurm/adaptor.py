@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any, ClassVar
 
 import anyjob
 from anyjob import Error, Machine, Queue, Reservation, TryLater
 from anyjob.adaptor import (
     Alters,
+    Context,
     Holds,
     JobRef,
     LimitsSlots,
@@ -23,7 +23,7 @@ from anyjob.adaptor import (
     Signals,
     Suspends,
 )
-from anyjob.kit import CLUSTER_FIELDS, BatchAdaptor, Inventory, Listed, Pack, Variables, batches, links
+from anyjob.kit import CLUSTER_FIELDS, ArrayShape, BatchAdaptor, Inventory, Listed, Pack, Variables, batches, links
 from anyjob_slurm import chains, directives, ids, listing, refusals, site
 
 _IDS_A_CALL = 2000
@@ -60,8 +60,14 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     split_id = staticmethod(ids.split_id)
     explain = staticmethod(listing.kill_in)
     refusal = staticmethod(refusals.refusal)
-    _accounting = True
-    _was_full = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._inventory = Inventory(lambda: site.machines(self._show("--all", "nodes")))
+        self._accounting = True
+        self._was_full = False
+        self._blurred: dict[str, set[str]] = {}
+        """By cluster, the arrays that have to be listed task by task."""
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
         sbatch = ["sbatch", *directives.options(pack, self._inventory)]
@@ -78,19 +84,29 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         self._was_full |= b"sleeping and retrying" in result.stderr
         raise self.no_id(result, unsent="connect failure")
 
-    def array_size(self) -> int:
+    def arrays(self) -> ArrayShape:
         config = self.output("scontrol", "show", "config")
         limits = re.findall(r"(?:^MaxArraySize *= |max_array_tasks=)([0-9]+)", config, re.MULTILINE)
-        return max(min(map(int, limits), default=1), 1)
+        return ArrayShape(size=max(min(map(int, limits), default=1), 1))
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
         if native_ids is None:
             for cluster in [f";{name}" for name in self._preferred_clusters() if name != "all"] or [""]:
                 yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all"), cluster)
         for cluster, jobs in ids.by_cluster(native_ids or ()).items():
-            # Asking for one job is cheap for the controller. For more, it sends all of the user's anyway.
-            only = [f"--jobs={next(iter(jobs))}"] if len(jobs) == 1 else []
-            yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all", *only), cluster)
+            yield from listing.from_squeue(*self._listing_of(jobs.keys(), cluster), cluster, jobs)
+
+    def _listing_of(self, jobs: Set[str], cluster: str) -> tuple[str, str]:
+        """An array's waiting tasks are one row, unless that may hide a difference between them."""
+        # Asking for one job is cheap for the controller. For more, it sends all of the user's anyway.
+        options = ["--states=all", *(f"--jobs={job}" for job in jobs if len(jobs) == 1)]
+        blurred = self._blurred.setdefault(cluster, set())
+        if blurred.isdisjoint(jobs):
+            text, separator = self._squeue(listing.SQUEUE, cluster, *options)
+            blurred |= listing.blurred_arrays(text, separator)
+            if blurred.isdisjoint(jobs):
+                return text, separator
+        return self._squeue(listing.SQUEUE, cluster, "--array", *options)
 
     def query_history(self, native_ids: Sequence[str]) -> Iterator[Listed]:
         separator = _separator()
@@ -111,7 +127,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         limited = [job for job in jobs if job.request and job.request.submission.slot_limit and not job.info.started]
         for cluster in ids.by_cluster(job.native_id for job in limited):
             directories = {job.handle.rpartition("/")[0].rpartition("/")[2] for job in limited}
-            rows = listing.rows(*self._squeue(chains.COLUMNS, cluster), chains.COLUMNS)
+            rows = listing.rows(*self._squeue(chains.COLUMNS, cluster, "--array"), chains.COLUMNS)
             ours = [row for row in rows if not directories.isdisjoint(row[1].split("/"))]
             for dependency, behind in chains.repairs(ours, {job.native_id.removesuffix(cluster) for job in jobs}):
                 self._update([JobRef(job + cluster) for job in behind], f"dependency={dependency}")
@@ -153,13 +169,13 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
                 raise error
 
     def queues(self) -> Sequence[Queue]:
-        return list(site.queues(self.output("scontrol", "--oneliner", "show", "partitions")))
+        return list(site.queues(self._show("partitions")))
 
     def machines(self) -> Sequence[Machine]:
-        return list(site.machines(self.output("scontrol", "--oneliner", "show", "nodes")))
+        return list(site.machines(self._show("nodes")))
 
     def reservations(self) -> Sequence[Reservation]:
-        return list(site.reservations(self.output("scontrol", "--oneliner", "show", "reservations")))
+        return list(site.reservations(self._show("reservations")))
 
     def reserve(self, request: ReservationRequest) -> str:
         arguments = site.reservation_arguments(request, self.output("id", "-un").strip())
@@ -168,9 +184,8 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     def end_reservation(self, name: str) -> None:
         self.output("scontrol", "delete", f"reservationname={name}")
 
-    @cached_property
-    def _inventory(self) -> Inventory:
-        return Inventory(lambda: site.machines(self.output("scontrol", "--oneliner", "--all", "show", "nodes")))
+    def _show(self, *what: str) -> str:
+        return self.output("scontrol", "--oneliner", "show", *what)
 
     def _preferred_clusters(self) -> list[str]:
         """Those that the user's settings send jobs to."""
@@ -188,7 +203,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         """The listing, and the text that ends each of its columns."""
         separator = _separator()
         layout = f"--Format={','.join(f'{name}:0{separator}' for name in columns.split())}"
-        command = self._on(cluster, "squeue", "--noheader", "--me", "--all", "--array", layout, *options)
+        command = self._on(cluster, "squeue", "--noheader", "--me", "--all", layout, *options)
         return self.output(*command, empty_if="Invalid job id specified"), separator
 
     def _update(self, jobs: Sequence[JobRef], *settings: str) -> Refusals:

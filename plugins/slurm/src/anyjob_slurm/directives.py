@@ -11,6 +11,8 @@ from anyjob.kit import Inventory, Pack, fewest_processes, fold_ranges, minutes
 from anyjob_slurm import hostlists
 
 _OURS = ("array", "error", "input", "open-mode", "output", "parsable", "quiet", "test-only", "wait", "wrap")
+_WIDE_OPEN = 4_000_001
+"""As many tasks as an array can have. `listing.blurred_arrays` needs a throttle, if only one that holds none back."""
 
 
 def dependency(kind: str, native_ids: Iterable[str]) -> str:
@@ -33,7 +35,7 @@ def options(pack: Pack, inventory: Inventory) -> list[str]:
     job = pack.description
     generated = _resources(job, inventory) | _scheduling(pack) | _native(job.native.get("slurm", {}))
     generated |= {
-        "array": pack.slots and fold_ranges(pack.slots) + (f"%{pack.slot_limit}" if pack.slot_limit else ""),
+        "array": pack.slots and f"{fold_ranges(pack.slots)}%{pack.slot_limit or _WIDE_OPEN}",
         "output": pack.log("\0").replace("%", "%%").replace("\0", "%a"),
         "open-mode": "truncate",
         "parsable": True,

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from anyjob.kit import batches, by_array, expand_ranges, fold_ranges
+from anyjob.kit import batches, expand_ranges, fold_ranges
 
-_ID = re.compile(r"([0-9]+(?:_[0-9]+)?)(;\S+|)")
+_RANGES = re.compile(r"([0-9]+)_\[?([-0-9,:]+)(%[0-9]+)?\]?")
+_ID = re.compile(r"([0-9]+)(?:_([0-9]+))?(;\S+|)")
 
 
 def task_id(array_id: str, slot: int) -> str:
@@ -20,10 +21,12 @@ def split_id(native_id: str) -> tuple[str, str]:
 
 def by_cluster(native_ids: Iterable[str]) -> dict[str, dict[str, list[int]]]:
     """For "" or ";cluster": each job number, with the tasks that are meant if it is an array."""
-    clusters: dict[str, list[str]] = {}
-    for parts in filter(None, map(_ID.fullmatch, native_ids)):
-        clusters.setdefault(parts[2], []).append(parts[1])
-    return {cluster: by_array(jobs, split_id) for cluster, jobs in clusters.items()}
+    clusters: dict[str, dict[str, list[int]]] = {}
+    for job, slot, cluster in (parts.groups() for parts in map(_ID.fullmatch, native_ids) if parts):
+        slots = clusters.setdefault(cluster, {}).setdefault(job, [])
+        if slot:
+            slots.append(int(slot))
+    return clusters
 
 
 def targets(jobs: Mapping[str, list[int]]) -> Iterator[list[str]]:
@@ -42,5 +45,5 @@ def targets(jobs: Mapping[str, list[int]]) -> Iterator[list[str]]:
 
 def tasks_in(target: str) -> list[str]:
     """Unfolds 7_[1-3,9%2], where 2 is a throttle."""
-    folded = re.fullmatch(r"([0-9]+)_\[?([-0-9,:]+)(%[0-9]+)?\]?", target)
+    folded = _RANGES.fullmatch(target)
     return [f"{folded[1]}_{slot}" for slot in expand_ranges(folded[2])] if folded else [target]

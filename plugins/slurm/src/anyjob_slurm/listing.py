@@ -1,7 +1,7 @@
 """The columns that squeue and sacct are asked for, and what they mean."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 from anyjob import Cause, NoSuccess
@@ -30,9 +30,21 @@ def kill_in(log: str) -> tuple[Cause, str] | None:
     return next(((cause, said[0]) for cause, words in _KILLS.items() if (said := re.search(words, log))), None)
 
 
-def from_squeue(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
-    for native_id, mark, rest in rows(text, separator, SQUEUE):
-        yield Listed(native_id + cluster, mark, _queued(rest, separator))
+def from_squeue(text: str, separator: str, cluster: str = "", wanted: Container[str] | None = None) -> Iterator[Listed]:
+    """`wanted` holds the numbers of jobs and of whole arrays."""
+    for target, mark, rest in rows(text, separator, SQUEUE):
+        if wanted is None or target.partition("_")[0] in wanted:
+            observed = _queued(rest, separator)
+            yield from (Listed(task + cluster, mark, observed) for task in tasks_in(target))
+
+
+def blurred_arrays(text: str, separator: str) -> set[str]:
+    """Without --array, squeue merges a task that was held, altered or requeued into the row of its waiting siblings.
+
+    It then drops that row's throttle, which each array of ours has, and joins differing reasons with commas.
+    """
+    no_throttle, two_reasons = r"[^]%]*\]", rf".*PENDING{re.escape(separator)}\w+,\w"
+    return set(re.findall(rf"^([0-9]+)_\[(?:{no_throttle}|{two_reasons})", text, re.MULTILINE))
 
 
 def from_sacct(text: str, separator: str, cluster: str = "") -> Iterator[Listed]:
