@@ -56,7 +56,7 @@ def test_a_query_joins_the_address(serve, connect):
         ("bes://alice@127.0.0.1/x", {"password": "a\x01b"}, anyjob.BadParameter, "control character"),
         ("bes://127.0.0.1/x", {"password": "p"}, anyjob.BadParameter, "needs a user"),
         ("bes://127.0.0.1/x", {"reference": "/dev/null"}, anyjob.BadParameter, "no endpoint reference"),
-        ("bes://127.0.0.1/x", {"application": "spmd"}, anyjob.BadParameter, "auto, hpc or posix"),
+        ("bes://127.0.0.1/x", {"application": "spmd"}, anyjob.BadParameter, "auto, hpc, posix"),
     ],
 )
 def test_what_is_wrong_is_said_before_anything_is_sent(url, options, kind, words):

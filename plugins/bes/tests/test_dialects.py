@@ -52,6 +52,14 @@ def test_without_exit_codes_the_service_s_verdict_stands_and_says_so(serve, conn
     assert "no exit code" in job.info.message
 
 
+@pytest.mark.parametrize(("trusted", "cause"), [("no", Cause.UNDETERMINED), ("yes", None)])
+def test_gridsam_s_finished_proves_nothing_where_its_status_service_is_closed(serve, connect, trusted, cause):
+    standin = serve(ids="gridsam", exit_codes=False)
+    del standin.services["/site/services/gridsam"]
+    job = ended(connect(standin, trust_finished=trusted).submit(shell("exit 3")))
+    assert (job.state_detail, job.info.cause) == ("BES:Finished", cause)
+
+
 def test_gridsam_gives_its_own_state_and_exit_code(serve, connect):
     job = ended(connect(serve(ids="gridsam", exit_codes=False)).submit(shell("exit 3")))
     assert (job.state, job.state_detail, job.exit_code) == (State.FAILED, "BES:done", 3)

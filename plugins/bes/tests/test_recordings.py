@@ -4,7 +4,7 @@ import pytest
 from helpers import shared_data
 from lxml import etree
 
-from anyjob import BadParameter, JobDescription, NotSupported, Phase, State
+from anyjob import BadParameter, Cause, JobDescription, NotSupported, Phase, State
 from anyjob.adaptor import Accepted, JobRef, Request, Submission, Unreachable
 from anyjob_bes import BesAdaptor
 
@@ -59,6 +59,13 @@ def test_statuses(canned, name, job, meaning):
     row = BesAdaptor.states().match(seen.state, seen.fields)
     assert (seen.state, (row.state, row.phase)) == (name.title(), meaning)
     assert shape(adaptor.sent[0][2]) == shape(recorded(f"status-{name}", "request"))
+
+
+@pytest.mark.parametrize(("trusted", "cause"), [(False, Cause.UNDETERMINED), (True, None)])
+def test_bespp_is_recognised_and_its_finished_proves_nothing(canned, trusted, cause):
+    finished = recorded("status-running").replace('"Running"', '"Finished"')
+    (seen,) = canned(finished, trust_finished=trusted).status([ONE])
+    assert (seen.fields["server"], BesAdaptor.states().match(seen.state, seen.fields).cause) == ("BES++", cause)
 
 
 def test_the_first_job_is_not_taken_for_the_second(canned):

@@ -79,7 +79,7 @@ def test_sub_states(canned, state, inside, detail, expected, substate):
         *((word, Phase.STAGING_OUT) for word in ("executed", "staging-out", "staged-out")),
         ("pending staging-in", Phase.STAGING_IN),
         ("active-held", Phase.HELD),
-        ("staged-out done", State.DONE),
+        ("staged-out done", Cause.UNDETERMINED),
         ("terminating terminated", Cause.CANCELED_BY_USER),
         ("active failed", Cause.UNDETERMINED),
         ("staging-in failed", Cause.STAGING),
@@ -95,7 +95,7 @@ def test_gridsam_is_not_done_while_its_exit_code_cannot_be_asked_for(canned):
     finished = status("Finished", reference=OF_GRIDSAM)
     adaptor = canned(finished, anyjob.TryLater("down"), finished, anyjob.IncorrectURL("404"), finished)
     assert isinstance(adaptor.status([GRIDSAM_JOB])[0], Unreachable)
-    assert [adaptor.status([GRIDSAM_JOB])[0].state for _ in range(2)] == ["Finished"] * 2
+    assert [meaning(adaptor.status([GRIDSAM_JOB])[0]) for _ in range(2)] == [Cause.UNDETERMINED] * 2
 
 
 @pytest.mark.parametrize(

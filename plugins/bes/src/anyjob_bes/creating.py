@@ -5,25 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from anyjob import (
-    AuthenticationFailed,
-    BadParameter,
-    Error,
-    IncorrectURL,
-    NotSupported,
-    PermissionDenied,
-    SubmissionInDoubt,
-    TryLater,
-)
+from anyjob import BadParameter, Error, NotSupported, PermissionDenied, SubmissionInDoubt, TryLater
 from anyjob.adaptor import Option, Request
+from anyjob.kit import fewest_processes, one_of
 from anyjob_bes.access import staging_credential
 from anyjob_bes.factory import Factory
 from anyjob_bes.references import Reference
 from anyjob_jsdl import Application, job_definition, needs_posix
-from anyjob_soap import Element, Fault, text_of
+from anyjob_soap import Element, Fault, Garbled, text_of
 
-FOR_ALL = (TryLater, AuthenticationFailed, IncorrectURL, PermissionDenied)
-"""After one of these there is no point in sending the next job."""
 _MARK = "anyjob:"
 _APPLICATIONS: dict[str, list[Application]] = {
     "auto": ["HPCProfile", "POSIX"],
@@ -39,15 +29,7 @@ _REFUSALS: dict[str, tuple[type[Error], str]] = {
         (BadParameter, "`render` shows what is sent."),
     ),
 }
-
-
-def _application(value: str) -> str:
-    if value.lower() not in _APPLICATIONS:
-        raise BadParameter(f"expected auto, hpc or posix, not {value!r}.")
-    return value.lower()
-
-
-OPTIONS = {"application": Option("The kind of JSDL application: hpc, posix, or auto.", _application, "auto")}
+OPTIONS = {"application": Option("The kind of JSDL application: hpc, posix, or auto.", one_of(*_APPLICATIONS), "auto")}
 
 
 class Creator:
@@ -61,8 +43,7 @@ class Creator:
     def definition(self, request: Request) -> Element:
         """It holds no password."""
         job = request.description
-        if job.processes:
-            least = job.processes if isinstance(job.processes, int) else job.processes[0]
+        if least := fewest_processes(job):
             job = job.replace(processes=least, environment={**job.environment, "ANYJOB_PROCESSES": least})
         return job_definition(job, self._application_for(request), f"{_MARK}{request.token}")
 
@@ -73,6 +54,8 @@ class Creator:
                 staging.append(staging_credential(unquote(user[1]), self._staging_password_file))
         try:
             activity = self._factory.create(definition)
+        except Garbled as error:
+            raise SubmissionInDoubt(str(error)) from None
         except Fault as fault:
             unsupported = fault.name == "UnsupportedFeatureFault" and f"{application}Application" in str(fault)
             if unsupported and application == "HPCProfile" and "POSIX" in self._applications:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from anyjob import AuthenticationFailed, Error
+from anyjob.kit import batches
 from anyjob_bes.references import Reference
 from anyjob_soap import Element, Fault, Garbled, element, envelope, opened
 
@@ -49,8 +50,7 @@ class Factory:
         """For each activity, its Response or why there is none. An outage ends the asking."""
         answers: list[Element | Error] = []
         try:
-            for start in range(0, len(activities), LONGEST_LIST):
-                some = activities[start : start + LONGEST_LIST]
+            for some in batches(activities, LONGEST_LIST):
                 for answer in self._together(operation, some) or (self._alone(operation, each) for each in some):
                     answers.append(answer)
         except AuthenticationFailed:

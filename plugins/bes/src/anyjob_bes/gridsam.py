@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 
 from anyjob import AuthenticationFailed, Error, IncorrectURL, PermissionDenied
 from anyjob.adaptor import Observed, Report, Unreachable
+from anyjob.kit import batches
 from anyjob_bes.factory import LONGEST_LIST, Post
 from anyjob_bes.references import Reference
-from anyjob_bes.statuses import has_ended, with_exit_code
+from anyjob_bes.statuses import has_ended
 from anyjob_soap import Element, Fault, element, envelope, opened, parse, text_of
 
 GRIDSAM = "http://www.icenigrid.org/service/gridsam"
@@ -25,12 +26,13 @@ class GridSam:
         self._offered = True
 
     def refined(self, activities: Sequence[Reference], reports: Sequence[Report]) -> list[Report]:
+        """The reports on other services' activities stay as they are."""
         ids = [
             _job_id(each) if isinstance(seen, Observed) else "" for each, seen in zip(activities, reports, strict=True)
         ]
         statuses, trouble = {}, "it left the job out"
         try:
-            statuses = self._statuses([*filter(None, ids)]) if self._offered else {}
+            statuses = self._statuses([job_id for job_id in ids if job_id and self._offered])
         except AuthenticationFailed:
             raise
         except Error as error:
@@ -38,41 +40,42 @@ class GridSam:
             self._offered, trouble = not (closed or isinstance(error, IncorrectURL | PermissionDenied)), str(error)
 
         def refine(job_id: str, seen: Report) -> Report:
-            if not (job_id and self._offered and isinstance(seen, Observed)):
+            if not (job_id and isinstance(seen, Observed)):
                 return seen
+            seen = seen._replace(fields={**seen.fields, "server": "GridSAM"})
             if job_id in statuses:
-                return _refined(seen, statuses[job_id])
-            return Unreachable(f"GridSAM has not said how the job ended: {trouble}") if has_ended(seen) else seen
+                return _with_stages(seen, statuses[job_id])
+            if self._offered and has_ended(seen):
+                return Unreachable(f"GridSAM has not said how the job ended: {trouble}")
+            return seen
 
         return list(map(refine, ids, reports))
 
     def _statuses(self, ids: Sequence[str]) -> dict[str, Element]:
         found: dict[str, Element] = {}
-        for start in range(0, len(ids), LONGEST_LIST):
-            asked = [element(f"{{{GRIDSAM}}}ID", each) for each in ids[start : start + LONGEST_LIST]]
-            body = element(
-                f"{{{GRIDSAM}}}getJobStatus", *(element(f"{{{GRIDSAM}}}JobIdentifier", each) for each in asked)
-            )
+        for some in batches(ids, LONGEST_LIST):
+            body = _tag("getJobStatus", *(_tag("JobIdentifier", _tag("ID", job_id)) for job_id in some))
             reply = opened(self._post(self._address, "", envelope(body, self._login()), True), "getJobStatusResponse")
             found |= {text_of(each, "JobIdentifier", "ID"): each for each in reply.findall("{*}JobStatus")}
         return found
 
 
+def _tag(name: str, *content: Element | str) -> Element:
+    return element(f"{{{GRIDSAM}}}{name}", *content)
+
+
 def _job_id(activity: Reference) -> str:
-    if GRIDSAM not in activity.markup:
-        return ""
-    return (
-        parse(activity.markup).findtext(f"{{*}}ReferenceParameters/{{{GRIDSAM}}}JobIdentifier/{{*}}ID") or ""
-    ).strip()
+    identifier = parse(activity.markup).find(f"{{*}}ReferenceParameters/{{{GRIDSAM}}}JobIdentifier")
+    return "" if identifier is None else text_of(identifier, "ID")
 
 
-def _refined(seen: Observed, status: Element) -> Observed:
+def _with_stages(seen: Observed, status: Element) -> Observed:
     """The stages are a history, oldest first."""
+    fields = {**seen.fields, "exit_code": status.findtext("{*}Property[@name='urn:gridsam:exitcode']", "").strip()}
     stages = [stage for stage in status.findall("{*}Stage") if text_of(stage, "State") != "undefined"]
     words = [text_of(stage, "State") for stage in stages]
-    if words and (words[-1] in _FINAL or not has_ended(seen)):
-        last_live = next((word for word in reversed(words) if word not in _FINAL), "")
-        fields = {"state": _FINAL.get(words[-1], seen.fields["state"]), "substate": last_live}
-        seen = Observed(words[-1], fields, message=text_of(stages[-1], "Description") * (words[-1] == "failed"))
-    code = (status.findtext("{*}Property[@name='urn:gridsam:exitcode']") or "").strip()
-    return with_exit_code(seen, code)
+    if not words or (has_ended(seen) and words[-1] not in _FINAL):
+        return seen._replace(fields=fields)
+    fields["state"] = _FINAL.get(words[-1], fields["state"])
+    fields["substate"] = next((word for word in reversed(words) if word not in _FINAL), "")
+    return Observed(words[-1], fields, message=text_of(stages[-1], "Description") if words[-1] == "failed" else "")
