@@ -1,5 +1,6 @@
 """A stand-in for a CREAM CE, after the makers' CREAM2Service.java and AbstractJobExecutor.java. Its jobs really run."""
 
+import re
 import shutil
 import signal
 from contextlib import contextmanager
@@ -66,6 +67,8 @@ class CE:
         """Events by state, for `Job.start`."""
         self.refusals = {}
         """By operation, the name of a fault for the whole call."""
+        self.trouble = None
+        """The server's own reason for failing to register each job."""
 
     @property
     def url(self):
@@ -76,13 +79,15 @@ class CE:
 
     def __call__(self, call):
         operation, user = call.action.rpartition("/")[2], owner(x509.load_der_x509_certificate(call.certificate))
-        mine = {name: job for name, job in self.jobs.items() if job.owner == user}
+        # A job is filed under the name and the VOMS role. A delegation is filed under the name alone.
+        role = b"".join(re.findall(rb"/vo/Role=[a-z]+", call.certificate)).decode()
+        mine = {name: job for name, job in self.jobs.items() if job.owner == user + role}
         if operation in self.refusals:
             return fault("refused", failure(self.refusals[operation], "not now!", "the site says so"))
         if operation == "JobList":
             return E.JobListResponse(*[self._id(name, "result") for name in mine])
         if operation == "JobRegister":
-            results = [E.result(self._register(user, item), **item.attrib) for item in call.body]
+            results = [E.result(self._register(user, role, item), **item.attrib) for item in call.body]
         else:
             ids = [node.text for node in call.body.iterfind("{*}jobId/{*}id")] or list(mine)  # None means all.
             states = [node.text for node in call.body.iterfind("{*}status")]
@@ -95,16 +100,16 @@ class CE:
         listed = [E.property(E.name(name), E.value(value)) for name, value in properties.items()]
         return E(tag, E.id(name), E.creamURL(f"https://localhost:{self.server.port}{JOBS}"), *listed)
 
-    def _register(self, user, item):
+    def _register(self, user, role, item):
         jdl, delegation = item.findtext("{*}JDL"), self.delegations.held.get((user, item.findtext("{*}delegationId")))
         if delegation is None:
             return failure("DelegationIdMismatchFault", "delegation not found!")
         if delegation.chain[0].not_valid_after_utc < datetime.now(UTC):
             return failure("DelegationProxyFault", "delegation proxy expired!")
-        if complaint := _complaint(attributes(jdl)):
+        if complaint := self.trouble or _complaint(attributes(jdl)):
             return failure("GenericFault", "system error", complaint)
         name = f"CREAM{next(self.numbers)}"
-        job = self.jobs[name] = Job(name, user, jdl, self.directory / name)
+        job = self.jobs[name] = Job(name, user + role, jdl, self.directory / name)
         delegation.write(job.directory / "proxy")
         self.history.append(job)
         if item.findtext("{*}autoStart") != "false":
@@ -152,9 +157,14 @@ class CE:
 
 
 def _complaint(ad):
-    """NormalJob.java's checks."""
+    """The checks of JDL.java and JobFactory.java."""
     if missing := {"executable", "queuename", "jobtype", "batchsystem"} - ad.keys():
         return f"{missing} not defined into the JDL"
+    if not ad["executable"].startswith(("/", "$")):
+        if "/" in ad["executable"]:
+            return "Executable: relative path not allowed"
+        if not any(item.endswith(ad["executable"]) for item in ad.get("inputsandbox", ())):
+            return "InputSandbox: the executable file is not listed in the InputSandbox"
     if ad["batchsystem"] != "fork":
         return f"Batch System {ad['batchsystem']} not supported!"
     if ad.get("outputsandbox") and ("outputsandboxdesturi" in ad) == ("outputsandboxbasedesturi" in ad):

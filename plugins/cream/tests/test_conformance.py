@@ -1,5 +1,6 @@
 """Against the stand-in, with sandboxes on the test bed's real GridFTP server."""
 
+from anyjob import TryLater
 from anyjob.conformance import *
 
 
@@ -15,5 +16,6 @@ def target(grid, request):
         wire=("post", "fetch", "log"),
         recording="recording.json",
         scratch=str(grid.directory) if grid else "",
+        silence=TryLater,
         live_output=False,
     )

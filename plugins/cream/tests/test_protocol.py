@@ -120,6 +120,13 @@ def test_a_refusal_keeps_the_servers_words(ce, service, name, error):
         service.submit(TRUE)
 
 
+@pytest.mark.parametrize("trouble", ["database error occurred", "cannot write the job wrapper (jobId = CREAM1)!"])
+def test_the_servers_own_trouble_is_not_blamed_on_the_job(ce, service, trouble):
+    ce.trouble = trouble
+    with pytest.raises(anyjob.TryLater, match=trouble[:12]):
+        service.submit(TRUE)
+
+
 def test_a_batch_system_that_the_site_lacks_is_refused_at_once(ce, pki):
     service = anyjob.Service(ce.url.replace("-fork-", "-abacus-"), **pki.options())
     with service, pytest.raises(anyjob.BadParameter, match="abacus not supported"):

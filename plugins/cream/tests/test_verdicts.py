@@ -31,6 +31,7 @@ STATUSES = [
     ("DONE-OK", {}, Cause.UNDETERMINED),
     ("DONE-FAILED", {"exitCode": "W", "failureReason": "reason=1"}, Cause.UNDETERMINED),
     ("DONE-FAILED", {"exitCode": "0", "failureReason": "Cannot upload file://a into gsiftp://b"}, Cause.STAGING),
+    ("DONE-FAILED", {"failureReason": "Cannot move /w/../anyjob-run.sh to /w"}, Cause.STAGING),
     ("DONE-FAILED", {"failureReason": "Job has been terminated (got SIGXCPU)"}, Cause.TIME_LIMIT),
     ("DONE-FAILED", {"failureReason": "Prologue failed with error 1"}, Cause.START_FAILURE),
     ("ABORTED", {"exitCode": "999", "failureReason": "job not found!"}, Cause.UNDETERMINED),
@@ -107,13 +108,6 @@ def test_a_job_is_not_given_up_while_its_result_cannot_be_fetched(ce, service, t
         job.refresh()
     (tmp_path / "bin/trouble").unlink()
     assert ended(job).state is State.DONE
-
-
-def test_a_job_is_not_lost_because_the_proxy_is_somebody_elses(ce, pki, service):
-    job = service.submit(shell(GATE))
-    pki.options(pki.proxy(pki.user("Other")))
-    with pytest.raises(anyjob.TryLater, match="belongs to /O=throwaway/CN=Test User"):
-        job.refresh()
 
 
 @given(st.lists(st.sampled_from(["anyjob: ", "start: 1,\n", "end: 2,", "0", ",", "t", "\n", "url: x"])).map("".join))

@@ -1,7 +1,6 @@
 """cream://host[:port]/cream-BATCHSYSTEM-QUEUE."""
 
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
@@ -37,13 +36,14 @@ from anyjob.adaptor import (
     duration_text,
     parse_duration,
 )
-from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, check_inputs
+from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, check_inputs, polls
 from anyjob_cream import sandbox
 from anyjob_cream.delegation import DelegationService
 from anyjob_cream.files import Files
 from anyjob_cream.gridftp import GridFTP
+from anyjob_cream.handles import Handle, owner_of
 from anyjob_cream.messages import JobService, Status
-from anyjob_cream.reports import Reporter
+from anyjob_cream.reports import Reporter, has_ended
 from anyjob_cream.submitting import Submitter
 from anyjob_soap import post
 from anyjob_x509 import OPTIONS, Credentials, Https
@@ -59,6 +59,10 @@ def _ids(jobs: Sequence[JobRef]) -> list[str]:
     return [job.native_id for job in jobs]
 
 
+def _unless_past(refusal: Error | None) -> Error | None:
+    return None if isinstance(refusal, IncorrectState | DoesNotExist) else refusal
+
+
 class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Renders, Disposes, Cleans):
     """gLite CREAM computing elements."""
 
@@ -67,9 +71,7 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
     fields |= {"nodes", "processes", "threads_per_process", "gpus_per_node"}
     options: ClassVar[Mapping[str, Option]] = {
         **OPTIONS,
-        "delegation_id": Option(
-            "The name of your proxy at the service. Use one for each VO role.", _delegation_id, "anyjob"
-        ),
+        "delegation_id": Option("The name of your proxy at the service. Default: one for each role.", _delegation_id),
         "request_timeout": Option("How long the service or a transfer may be silent.", duration_text, "60s"),
         "transfer_timeout": Option("How long one GridFTP session may take.", duration_text, "1h"),
     }
@@ -89,18 +91,24 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
         longest = parse_duration(options["transfer_timeout"]).total_seconds()
         self._credentials = Credentials(options)
         self._https = Https(self._credentials, self._timeout)
-        self._service = JobService(f"{services}/CREAM2", self._ask)
+
+        def ask(url: str, action: str, message: str) -> str:
+            return self.post(url, action, message)  # Looked up late, as the conformance suite replaces it.
+
+        self._service = JobService(f"{services}/CREAM2", ask)
         self._delegation = DelegationService(
-            f"{services}/gridsite-delegation", self._ask, self._credentials, options["delegation_id"]
+            f"{services}/gridsite-delegation", ask, self._credentials, options["delegation_id"]
         )
         self._gridftp = GridFTP(self._credentials, max(self._timeout, 1), longest)
         self._files = Files(context, self._gridftp)
         self._submitter = Submitter(self._service, self._delegation, self._files, self._place)
         self._reporter = Reporter(context.pace.absence)
-        self._identity: str | None = None
+        self._asker = ""
+        """Who made the last request."""
 
     # All that the back end tells us comes through these three.
     def post(self, url: str, action: str, message: str) -> str:
+        self._asker = owner_of(self._credentials.proxy())
         # A job that is registered twice still runs once, as only one is started.
         return post(self._https, url, action, message, repeatable=True)
 
@@ -111,14 +119,7 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
         data = self._files.read(job, "log")
         return None if data is None else data.decode(errors="replace")
 
-    def _ask(self, url: str, action: str, message: str) -> str:
-        try:
-            return self.post(url, action, message)
-        except TimeoutError:
-            raise TryLater(f"{url} did not answer in time.") from None
-
     def open(self) -> None:
-        self._identity = self._credentials.proxy().identity
         self._delegation.look_up()
 
     def close(self) -> None:
@@ -140,26 +141,24 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
         self._gridftp.check()
-        return self._submitter.submit(requests, self._credentials.proxy().identity)
+        return self._submitter.submit(requests, owner_of(self._credentials.proxy()))
 
     def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
-        return self._submitter.find(requests, self._credentials.proxy().identity)
+        return self._submitter.find(requests, owner_of(self._credentials.proxy()))
 
     def start(self, jobs: Sequence[JobRef]) -> Refusals:
-        refusals = self._service.command("JobStart", _ids(jobs))
-        # It has been started before, and another client may even have seen it end, and purged it.
-        return [None if isinstance(refusal, IncorrectState | DoesNotExist) else refusal for refusal in refusals]
+        # A job may have been started before, and another client may even have seen it end, and purged it.
+        return [_unless_past(refusal) for refusal in self._command("JobStart", jobs)]
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         self._delegation.keep_fresh()
-        self._identity = self._identity and self._credentials.proxy().identity
         answers = list(zip(jobs, self._service.statuses(_ids(jobs)), strict=True))
         ours = [(job, status.name) for job, status in answers if job.request and isinstance(status, Status)]
         # Their client may have died between saving the id and starting the job.
         self.start([job for job, state in ours if state == job.info.state_detail.value == "REGISTERED"])
         troubles = self._fetched([job for job, state in ours if state == "DONE-OK"])
         return [
-            self._reporter.report(job, troubles.get(job.native_id) or status, self.log, self._identity)
+            self._reporter.report(job, troubles.get(job.native_id) or self._hidden(job, status) or status, self.log)
             for job, status in answers
         ]
 
@@ -173,24 +172,33 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
         """The server refuses a job that has ended, and also one that is PENDING, which has to be asked for again."""
         refusals: dict[str, Error | None] = {}
-        ids, pause, deadline = _ids(jobs), 0.1, time.monotonic() + self._timeout
-        while ids:
-            refusals.update(zip(ids, self._service.command("JobCancel", ids), strict=True))
-            refused = [name for name in ids if isinstance(refusals[name], IncorrectState)]
-            statuses = zip(refused, self._service.statuses(refused), strict=True)
-            ids = [name for name, status in statuses if not self._reporter.has_ended(status)]
-            if time.monotonic() + pause > deadline:
-                refusals |= dict.fromkeys(ids, TryLater("CREAM cannot cancel a job while it is PENDING. Try again."))
+        left = jobs
+        for _ in polls(self._timeout):
+            refusals.update(zip(_ids(left), self._command("JobCancel", left), strict=True))
+            refused = [job for job in left if isinstance(refusals[job.native_id], IncorrectState)]
+            statuses = zip(refused, self._service.statuses(_ids(refused)), strict=True)
+            if not (left := [job for job, status in statuses if not has_ended(status)]):
                 break
-            time.sleep(pause if ids else 0)
-            pause = min(2 * pause, 5)
-        return [None if isinstance(refusals[n], IncorrectState | DoesNotExist) else refusals[n] for n in _ids(jobs)]
+        refusals |= dict.fromkeys(_ids(left), TryLater("CREAM cannot cancel a job while it is PENDING. Try again."))
+        return [_unless_past(refusals[job.native_id]) for job in jobs]
 
     def suspend(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._service.command("JobSuspend", _ids(jobs))
+        return self._command("JobSuspend", jobs)
 
     def resume(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._service.command("JobResume", _ids(jobs))
+        return self._command("JobResume", jobs)
+
+    def _command(self, operation: str, jobs: Sequence[JobRef]) -> Refusals:
+        refusals = zip(jobs, self._service.command(operation, _ids(jobs)), strict=True)
+        return [self._hidden(job, refusal) or refusal for job, refusal in refusals]
+
+    def _hidden(self, job: JobRef, answer: object) -> PermissionDenied | None:
+        """The service says the same of a job that has gone as of one that another name or role has submitted."""
+        handle = Handle.of(job)
+        if isinstance(answer, DoesNotExist) and handle.owner and self._asker and not handle.belongs_to(self._asker):
+            whose = f"The job belongs to {handle.owner}, and the proxy to {self._asker}."
+            return PermissionDenied(f"{whose} Use the other proxy.")
+        return None
 
     def read_output(self, job: JobRef, stream: Stream, offset: int) -> bytes | None:
         # A job that was canceled or cut short sends its output after its state has changed, if at all.

@@ -5,29 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Self
 
 from anyjob import DoesNotExist, Error, NoSuccess, NotSupported
 from anyjob.adaptor import Context, JobRef, Request
 from anyjob.kit import LocalTransport, copy_trouble, downloads, pack_inputs, unpack_outputs, uploads
 from anyjob_cream import sandbox
 from anyjob_cream.gridftp import GridFTP
+from anyjob_cream.handles import Handle
 
 _KINDS = ("out", "err", "log")
 """The log is kept last, so that it vouches for the others."""
-
-
-class Handle(NamedTuple):
-    output_sandbox: str
-    owner: str
-    """The name in the certificate that submitted the job."""
-
-    @classmethod
-    def of(cls, job: JobRef) -> Self:
-        return cls(*job.handle.partition(" ")[::2])
-
-    def __str__(self) -> str:
-        return " ".join(self)
 
 
 @contextmanager

@@ -23,6 +23,8 @@ _ACTION = "http://glite.org/2007/11/ce/cream/"
 _TYPES = f"{_ACTION}types"
 _MOST_IDS = 500
 _SANDBOXES = "CREAMInputSandboxURI", "CREAMOutputSandboxURI"
+# What is wrong with the JDL comes as a GenericFault, like these.
+_SERVERS_TROUBLE = 'database|Duplicate|sandbox|working directory|cannot write|job not created|parameter "'
 
 
 class DelegationLost(TryLater):
@@ -138,8 +140,7 @@ def _registered(result: Element | None) -> Registered | Error:
     if result is None:
         return Garbled("CREAM's answer to JobRegister left out a job.")
     if error := _fault_in(result):
-        # What is wrong with the JDL comes as a GenericFault, like the server's own trouble.
-        ours = type(error) is TryLater and not re.search("database|Duplicate|sandbox|working directory", str(error))
+        ours = type(error) is TryLater and not re.search(_SERVERS_TROUBLE, str(error))
         return BadParameter(f"{error} Check the URL's batch system and queue, and `native`.") if ours else error
     found = {text_of(item, "name"): text_of(item, "value") for item in result.iterfind("{*}jobId/{*}property")}
     return _checked(text_of(result, "jobId", "id"), *(found.get(name, "") for name in _SANDBOXES))

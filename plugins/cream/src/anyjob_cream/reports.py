@@ -8,42 +8,35 @@ from anyjob import DoesNotExist, Error, Phase, State
 from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
 from anyjob.kit import outcome_in
 from anyjob_cream import sandbox
-from anyjob_cream.files import Handle
 from anyjob_cream.messages import Status
+
+
+def has_ended(status: Status | Error) -> bool:
+    if isinstance(status, Status):
+        return status.name in ("DONE-OK", "DONE-FAILED", "CANCELLED", "ABORTED", "PURGED")
+    return isinstance(status, DoesNotExist)
 
 
 class Reporter:
     def __init__(self, grace: float) -> None:
         self._grace = grace
-        self._awaited_since: dict[str, float] = {}
+        self._deadlines: dict[str, float] = {}
 
-    @staticmethod
-    def has_ended(status: Status | Error) -> bool:
-        if isinstance(status, Status):
-            return status.name in ("DONE-OK", "DONE-FAILED", "CANCELLED", "ABORTED", "PURGED")
-        return isinstance(status, DoesNotExist)
-
-    def report(
-        self, job: JobRef, status: Status | Error, log: Callable[[JobRef], str | None], identity: str | None
-    ) -> Report:
+    def report(self, job: JobRef, status: Status | Error, log: Callable[[JobRef], str | None]) -> Report:
         if isinstance(status, DoesNotExist):
-            # The service says the same of other people's jobs.
-            if identity and (owner := Handle.of(job).owner) not in ("", identity):
-                return Unreachable(f"The job belongs to {owner}, and the proxy to {identity}. Use the other proxy.")
             return Absent(outcome_in(log(job) or "") if job.request else None)
-        if isinstance(status, Error) or not status.name:
-            return Unreachable(str(status) if isinstance(status, Error) else "CREAM gave the job no state.")
+        if isinstance(status, Error):
+            return Unreachable(str(status))
+        if not status.name:
+            return Unreachable("CREAM gave the job no state.")
         seen = _observed(job, status)
         if status.name != "DONE-OK" or job.request is None:
             return seen
         # Where the batch system moves the sandbox, it does so after the wrapper has reported the end.
-        text = log(job)
-        if (
-            text is None
-            and time.monotonic() - self._awaited_since.setdefault(job.native_id, time.monotonic()) < self._grace
-        ):
+        text, now = log(job), time.monotonic()
+        if text is None and now < self._deadlines.setdefault(job.native_id, now + self._grace):
             return seen._replace(fields={**seen.fields, "record": "awaited"})
-        self._awaited_since.pop(job.native_id, None)
+        self._deadlines.pop(job.native_id, None)
         return sandbox.with_result(seen, text)
 
 

@@ -12,7 +12,16 @@ from typing import NamedTuple
 
 from anyjob import BadParameter, Cause, JobDescription
 from anyjob.adaptor import Observed, Request, is_url
-from anyjob.kit import downloads, outcome_in, quote, sandbox_script, staging_functions, uploads, with_log
+from anyjob.kit import (
+    downloads,
+    fewest_processes,
+    outcome_in,
+    quote,
+    sandbox_script,
+    staging_functions,
+    uploads,
+    with_log,
+)
 from anyjob_jdl import JDL
 
 SCRIPT, INPUTS, OUTPUTS = "anyjob-run.sh", "anyjob-in.tar", "anyjob-out.tar"
@@ -33,8 +42,7 @@ def jdl(request: Request, place: Place) -> str:
         _check_url(field, far_side)
     for name in filter(_OURS.fullmatch, native):
         raise BadParameter(f"native: {name} belongs to the job's script. Use the description's own field.")
-    processes = job.processes[0] if isinstance(job.processes, tuple) else job.processes
-    cores = (processes or job.nodes or 1) * (job.threads_per_process or 1)
+    cores = (fewest_processes(job) or job.nodes or 1) * (job.threads_per_process or 1)
     ours = {"BatchSystem": place.batch_system, "AnyjobToken": f'"{request.token}"'}
     if job.threads_per_process and not job.nodes:  # The server refuses this beside HostNumber.
         ours["SMPGranularity"] = str(job.threads_per_process)

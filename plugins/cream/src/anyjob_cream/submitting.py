@@ -10,7 +10,8 @@ from anyjob import BadParameter, Error, TryLater
 from anyjob.adaptor import Accepted, Answer, Rejected, Request
 from anyjob_cream import sandbox
 from anyjob_cream.delegation import DelegationService
-from anyjob_cream.files import Files, Handle
+from anyjob_cream.files import Files
+from anyjob_cream.handles import Handle
 from anyjob_cream.messages import DelegationLost, JobService, Registered
 
 Results = Mapping[str, Registered | Error]
@@ -39,13 +40,13 @@ class Submitter:
         return self._furnish(requests, self._search([request.token for request in requests], lost), owner)
 
     def _register(self, jdls: Mapping[str, str]) -> Results:
-        self._delegation.provide()
+        delegation_id = self._delegation.provide()
         try:
-            results = self._service.register(list(jdls.values()), self._delegation.name)
+            results = self._service.register(list(jdls.values()), delegation_id)
         except TryLater as error:
             return self._search(list(jdls), error)
         if any(isinstance(result, DelegationLost) for result in results):
-            self._delegation.expires = None
+            self._delegation.note_loss()
         return dict(zip(jdls, results, strict=True))
 
     def _search(self, tokens: Sequence[str], otherwise: Error) -> Results:
@@ -61,9 +62,12 @@ class Submitter:
         failed = {job.id: error for (_, job), error in zip(jobs, errors, strict=True) if error}
         with suppress(Error):
             self._service.command("JobPurge", list(failed))
-        finals = [results[request.token] for request in requests]
-        finals = [failed.get(job.id, job) if isinstance(job, Registered) else job for job in finals]
-        return [
-            Rejected(job) if isinstance(job, Error) else Accepted(job.id, str(Handle(job.output_sandbox, owner)))
-            for job in finals
-        ]
+
+        def answer(job: Registered | Error) -> Answer:
+            if isinstance(job, Error):
+                return Rejected(job)
+            if job.id in failed:
+                return Rejected(failed[job.id])
+            return Accepted(job.id, str(Handle(job.output_sandbox, owner)))
+
+        return [answer(results[request.token]) for request in requests]
