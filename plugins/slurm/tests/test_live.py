@@ -289,7 +289,7 @@ def test_a_single_job_waits_out_the_timeout_for_room_only_once(slurm, wrap, tmp_
         f"mkdir second 2>/dev/null && {{ trap ': >told; exit' TERM; {full}; while :; do sleep 0.1; done; }}\n"
         'exec /usr/bin/sbatch "$@"'
     )
-    with anyjob.Service("slurm://", command_timeout="3s") as service:
+    with anyjob.Service("slurm://", command_timeout="3s", poll_interval="1s") as service:
         assert ended(service.submit(TRUE)).state is State.DONE
     assert (tmp_path / "told").exists()  # A timeout would have sent SIGKILL.
 
