@@ -13,7 +13,8 @@ from anyjob import Cause, JobDescription
 from anyjob.adaptor import Request, Submission
 from anyjob.kit import outcome_in
 from anyjob_unicore import UnicoreAdaptor
-from anyjob_unicore.job import document, observed
+from anyjob_unicore.document import document
+from anyjob_unicore.reports import observed
 
 
 def sent(**fields):
@@ -29,9 +30,10 @@ def reply(status, message="", log=(), **more):
     [
         ({}, {}),
         ({"wall_time": "30h", "memory_per_node": "1MB"}, {"Runtime": "108000", "Memory": "1048576"}),
+        ({"wall_time": "119s", "memory_per_node": "2047MiB"}, {"Runtime": "120", "Memory": str(2047 << 20)}),
         ({"processes": (3, 9), "category": "self"}, {"TotalCPUs": "3"}),
         ({"threads_per_process": 4}, {"Nodes": "1", "CPUsPerNode": "4"}),
-        ({"nodes": 2, "gpus_per_node": 1}, {"Nodes": "2", "GPUsPerNode": "1"}),
+        ({"nodes": 2, "native": {"unicore": {"GPUs": "1"}}}, {"Nodes": "2", "GPUs": "1"}),
         (
             {"nodes": 2, "processes": 5, "threads_per_process": 2, "category": "self"},
             {"Nodes": "2", "CPUsPerNode": "6"},
@@ -55,6 +57,7 @@ def test_attributes():
         {"project": "${1+1}"},
         {"reservation": "a --exclusive"},
         {"name": "`date`"},
+        {"memory_per_node": "2GiB"},
         {"native": {"unicore": {"QoS": "a\n#TSI_QUEUE b"}}},
         {"native": {"unicore": {"Job type": "allocate"}}},
         {"processes": 2, "threads_per_process": 2, "category": "self"},
@@ -84,7 +87,8 @@ def test_a_job_that_is_not_rerunnable_runs_once(tmp_path):
     ("message", "job_state", "cause"),
     [
         ("Staging in failed. Reason: quota", None, Cause.STAGING),
-        ("Failed: Could not submit job: Invalid account", None, Cause.START_FAILURE),
+        ("Processing failed: Could not submit job: Invalid account", None, Cause.START_FAILURE),
+        ("Processing failed: Could not create directory", None, Cause.START_FAILURE),
         ("Failed: Job did not complete normally on BSS", "OUT_OF_MEMORY", Cause.MEMORY_LIMIT),
         ("Failed: Job did not complete normally on BSS", "NODE_FAIL", Cause.NODE_FAILURE),
         ("Failed: Job did not complete normally on BSS", "CANCELLED", Cause.CANCELED_BY_USER),
@@ -95,6 +99,11 @@ def test_causes(message, job_state, cause):
     details = f'Detailed job information from batch system: {{"JobId": "1", "JobState": "{job_state}"}}'
     seen = reply("FAILED", message, [details] if job_state else [])
     assert UnicoreAdaptor.states().match(seen.state, seen.fields).cause is cause
+
+
+def test_trouble_with_a_job_that_the_batch_system_has_is_no_start_failure():
+    seen = reply("FAILED", "Processing failed: TSI unavailable", batchSystemID="7")
+    assert UnicoreAdaptor.states().match(seen.state, seen.fields).cause is Cause.UNDETERMINED
 
 
 def test_a_restarted_job_shows_nothing_of_its_last_attempt():

@@ -2,11 +2,11 @@
 
 import os
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from helpers import TRUE, ended, shell
+from helpers import TRUE, ended, shell, until
 
 import anyjob
 from anyjob import Cause, Queue, State
@@ -19,6 +19,27 @@ def test_an_abort_by_someone_else_is_canceled(standin, service):
     job = running(service.submit(NAP))
     standin.jobs[job.native_id].act("abort")
     assert (ended(job).state, job.state_detail) == (State.CANCELED, "UNICORE:FAILED")
+
+
+def test_a_job_is_canceled_before_its_start_time_and_never_runs(standin, service):
+    job = service.submit(TRUE.replace(start_time=datetime.now(UTC) + timedelta(days=1)))
+    until(lambda: job.refresh().state_detail == "UNICORE:QUEUED")
+    job.cancel()
+    assert (ended(job).state, job.state_detail) == (State.CANCELED, "UNICORE:QUEUED")
+    (theirs,) = standin.jobs.values()
+    theirs.due.set()
+    theirs.thread.join()
+    assert (theirs.properties["statusMessage"], theirs.process) == ("Job aborted.", None)
+
+
+def test_a_name_is_not_taken_for_the_servers_log(service):
+    assert ended(service.submit(TRUE.replace(name="a: RESTARTING job."))).info.attempts == 1
+
+
+def test_gpus_are_refused_as_the_server_would_drop_them(standin, service):
+    with pytest.raises(anyjob.NotSupported, match="gpus_per_node"):
+        service.submit(TRUE.replace(gpus_per_node=1))
+    assert not standin.jobs
 
 
 def test_success_without_an_exit_code_is_not_done(standin, service):

@@ -1,7 +1,7 @@
 """A stand-in for UNICORE/X behind a gateway, over TLS on loopback. It really runs the jobs, with no batch system.
 
 It follows the makers' REST manual and these classes of their server: Jobs, Files, SiteFactories, AuthNHandler,
-JobProcessor, BasicManager, Execution and TSIMessages. As there, actions take effect a little after their answers.
+JobRunner, JobProcessor, BasicManager, Execution and TSIMessages. As there, actions take effect after their answers.
 """
 
 import base64
@@ -23,6 +23,8 @@ ROOT = "/SITE/rest/core"
 LIMITS = {"Runtime": "1-172800", "Nodes": "1-4", "TotalCPUs": "1-64", "CPUsPerNode": "1-16", "GPUsPerNode": "0-4"}
 PARTITIONS = {"batch": LIMITS | {"MemoryPerNode": "1048576-68719476736"}, "short": LIMITS | {"Runtime": "1-600"}}
 DELAY = 0.05
+FIRST_MINUTE = 1
+"""The seconds that the shortest time limit lasts here."""
 
 
 class Job:
@@ -30,7 +32,7 @@ class Job:
         self.id, self.description = str(uuid.uuid4()), description
         self.directory, self.process = parent / self.id, None
         self.properties = {"status": "READY", "statusMessage": "", "queue": "N/A", "batchSystemID": "N/A", "log": []}
-        self.started, self.aborted = threading.Event(), threading.Event()
+        self.started, self.aborted, self.due = threading.Event(), threading.Event(), threading.Event()
         if description.get("haveClientStageIn") != "true":
             self.started.set()
         self.proceed(self.stage_in)
@@ -71,7 +73,10 @@ class Job:
     def run(self):
         self.properties["status"] = "QUEUED"
         start = datetime.strptime(self.description.get("Not before", "2000-01-01T00:00:00Z"), "%Y-%m-%dT%H:%M:%S%z")
-        if not self.wait(lambda: time.time() >= start.timestamp()):
+        self.due.wait(
+            start.timestamp() - time.time()
+        )  # Until then the server does nothing for the job, not even abort it.
+        if not self.wait(lambda: True):
             return None
         resources = self.description.get("Resources", {})
         queue = resources.get("Queue", "batch")
@@ -80,15 +85,17 @@ class Job:
             if name not in ("Queue", "Project", "Reservation", "QoS", "NodeConstraints", "Exclusive"):
                 low, high = map(int, PARTITIONS.get(queue, {}).get(name, "1-0").split("-"))
                 if not low <= int(value) <= high:
-                    return self.end(f"Could not submit job: Resource request <{name}={value}> is out of range.")
+                    refusal = f"Could not submit job: Resource request <{name}={value}> is out of range."
+                    return self.end(f"Processing failed: {refusal}")
         # The command is pasted in unquoted, and only a script that gets past it leaves an exit code.
         command = " ".join([self.description["Executable"], *self.description.get("Arguments", ())])
         record = self.directory / "UNICORE_SCRIPT_EXIT_CODE"
         script = f"PATH=$PATH:.\nrm -f {record.name}\n{command}\necho $? > {record.name}"
         streams = {name.lower(): self.description.get(name, name.lower()) for name in ("Stdout", "Stderr")}
-        self.process = Process(
-            ["bash", "-c", script], self.directory, **streams, limit=int(resources.get("Runtime", 0))
-        )
+        self.log(f"Command is: #TSI_SUBMIT\n#TSI_JOBNAME {self.description.get('Name')}\n{script}")
+        minutes = int(resources.get("Runtime", 0)) // 60  # As the TSI does for Slurm and LSF.
+        limit = FIRST_MINUTE if minutes == 1 else 60 * minutes
+        self.process = Process(["bash", "-c", script], self.directory, **streams, limit=limit)
         self.properties.update(status="RUNNING", queue=queue, batchSystemID=str(secrets.randbelow(10**6)))
         if not self.wait(lambda: self.process.code is not None):
             return None
@@ -106,6 +113,7 @@ class Job:
         if action == "start":
             self.started.set()
         elif action == "abort" and not ended:
+            self.log("Got 'abort' request.")
             self.aborted.set()
         elif action == "restart" and ended:
             self.aborted.clear()
@@ -132,6 +140,7 @@ class Standin(ThreadingHTTPServer):
         self.shutdown()
         for job in list(self.jobs.values()):
             job.aborted.set()
+            job.due.set()
             job.thread.join()
         self.server_close()
 

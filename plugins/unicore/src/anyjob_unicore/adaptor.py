@@ -1,11 +1,9 @@
 """Speaks UNICORE's REST API, in which each job has a URL and a working directory of its own."""
 
 import json
-import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import anyjob
 from anyjob.adaptor import (
@@ -20,7 +18,6 @@ from anyjob.adaptor import (
     Pace,
     ReadsOutput,
     Refusals,
-    Rejected,
     Renders,
     Report,
     Request,
@@ -31,11 +28,23 @@ from anyjob.adaptor import (
     Unreachable,
     suggest,
 )
-from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, check_inputs, copy_trouble, pack_inputs, unpack_outputs, with_log
+from anyjob.kit import (
+    SCRIPT_FIELDS,
+    STAGING_FIELDS,
+    check_inputs,
+    copy_trouble,
+    in_turn,
+    is_outage,
+    pack_inputs,
+    submit_each,
+    unpack_outputs,
+    with_log,
+)
 from anyjob_unicore import stopping
 from anyjob_unicore.calls import CHUNK, Calls, id_in
 from anyjob_unicore.connection import OPTIONS, ServerError, Unavailable
-from anyjob_unicore.job import COMPLAINTS, INPUTS, LOG, OUTPUTS, SCRIPT, document, stream_file
+from anyjob_unicore.document import COMPLAINTS, INPUTS, LOG, OUTPUTS, SCRIPT, document, stream_file
+from anyjob_unicore.reports import queues_in
 
 
 class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Stages, Starts):
@@ -46,7 +55,8 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
     fields = SCRIPT_FIELDS.union(
         STAGING_FIELDS,
         {"name", "queue", "project", "reservation", "start_time", "rerunnable", "native", "wall_time"},
-        {"nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node"},
+        # Not gpus_per_node: in place of GPUsPerNode, the server tells the batch system the memory.
+        {"nodes", "processes", "threads_per_process", "memory_per_node"},
     )
     options = OPTIONS
     pace = Pace(idle=30, busy=5)  # A status call is one request for each job.
@@ -54,7 +64,7 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._known_queues: Sequence[str] = ()
-        self._doubts: dict[str, InDoubt] = {}
+        self._doubts: dict[str, str] = {}
 
     def open(self) -> None:
         site = self.get("", fields="client")
@@ -70,17 +80,7 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
         return json.dumps(document(request), indent=2, ensure_ascii=False)
 
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
-        answers: list[Answer] = []
-        for request in requests:
-            try:
-                answers.append(self._submit(request))
-            except (anyjob.TryLater, anyjob.AuthenticationFailed) as error:
-                return answers + [Rejected(error)] * (len(requests) - len(answers))
-            except anyjob.Error as error:
-                answers.append(Rejected(error))
-            if isinstance(doubt := answers[-1], InDoubt):
-                return answers + [Rejected(anyjob.TryLater(doubt.reason))] * (len(requests) - len(answers))
-        return answers
+        return submit_each(requests, self._submit)
 
     def _submit(self, request: Request) -> Answer:
         job = document(request)
@@ -90,10 +90,13 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
         except Unavailable:
             raise
         except anyjob.TryLater as error:
-            return self._doubts.setdefault(request.token, InDoubt(str(error)))
+            self._doubts[request.token] = str(error)
+            raise anyjob.SubmissionInDoubt(str(error)) from None
         if location is None:
             raise anyjob.TryLater(f"{self.connection.base} takes no jobs at the moment.")
-        return Accepted(native_id) if (native_id := id_in(location)) else InDoubt("The server named no job.")
+        if not (native_id := id_in(location)):
+            raise anyjob.SubmissionInDoubt("The server named no job.")
+        return Accepted(native_id)
 
     def find(self, requests: Sequence[Request]) -> Sequence[Answer]:
         return [self._find(request.token) for request in requests]
@@ -102,7 +105,7 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
         """UNICORE also answers 500 to a job that it refuses, so its words are worth repeating."""
         if urls := (self.get("/jobs", tags=token) or {}).get("jobs"):
             return Accepted(id_in(urls[0]))
-        return self._doubts.get(token, InDoubt("No job has its tag so far."))
+        return InDoubt(self._doubts.get(token, "No job has its tag so far."))
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         reports = [self._report(job) for job in jobs]
@@ -128,16 +131,16 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
             return Absent()
 
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
-        return _each(jobs, lambda job: stopping.cancel(self, job))
+        return in_turn(jobs, partial(stopping.cancel, self), _holds_for_all)
 
     def requeue(self, jobs: Sequence[JobRef]) -> Refusals:
-        return _each(jobs, lambda job: stopping.requeue(self, job))
+        return in_turn(jobs, partial(stopping.requeue, self), _holds_for_all)
 
     def stage_in(self, request: Request) -> Iterator[None]:
         return check_inputs(request)
 
     def start(self, jobs: Sequence[JobRef]) -> Refusals:
-        return _each(jobs, self._start)
+        return in_turn(jobs, self._start, _holds_for_all)
 
     def _start(self, job: JobRef) -> None:
         """Only a job with inputs waits for us. A new one is READY too, before it has a directory."""
@@ -177,12 +180,7 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
     def queues(self) -> Sequence[anyjob.Queue]:
         factories = (self.get("/factories") or {}).get("factories", ())
         sites = [self.get(f"/factories/{id_in(url)}", fields="resources") for url in factories]
-        return [
-            anyjob.Queue(name, timedelta(seconds=_most(limits, "Runtime") or 0) or None, _most(limits, "TotalCPUs"))
-            for site in filter(None, sites)
-            for partition, limits in site["resources"].items()
-            for name in (limits["Queue"] if isinstance(limits.get("Queue"), list) else [partition])
-        ]
+        return [queue for site in sites if site for queue in queues_in(site["resources"])]
 
     def machines(self) -> Sequence[anyjob.Machine]:
         raise anyjob.NotSupported("UNICORE does not list a site's machines.")
@@ -196,19 +194,5 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
             raise anyjob.BadParameter(f"The site offers you no queue {queue!r}. {suggest(queue, self._known_queues)}")
 
 
-def _each(jobs: Sequence[JobRef], act: Callable[[JobRef], None]) -> Refusals:
-    refusals: list[anyjob.Error | None] = []
-    for job in jobs:
-        try:
-            act(job)
-            refusals.append(None)
-        except anyjob.Error as error:
-            if type(error) in (anyjob.TryLater, Unavailable, anyjob.AuthenticationFailed):  # Not the job's fault.
-                return refusals + [error] * (len(jobs) - len(refusals))
-            refusals.append(error)
-    return refusals
-
-
-def _most(limits: dict[str, Any], resource: str) -> int | None:
-    found = re.fullmatch(r"[0-9.]+-([0-9]{1,12})(\.0)?", str(limits.get(resource)))
-    return int(found[1]) if found else None
+def _holds_for_all(error: anyjob.Error) -> bool:
+    return is_outage(error) and not isinstance(error, ServerError)

@@ -1,15 +1,15 @@
 """The requests that the adaptor's operations are made of."""
 
 import re
-import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import IO, Any
 
 import anyjob
 from anyjob.adaptor import Adaptor, JobRef, Observed
+from anyjob.kit import polls
 from anyjob_unicore.connection import Connection, ServerError
-from anyjob_unicore.job import PROPERTIES, observed
+from anyjob_unicore.reports import PROPERTIES, observed
 
 CHUNK = 1 << 22
 _BYTES = "application/octet-stream"
@@ -61,12 +61,10 @@ class Calls(Adaptor):
         return None if properties is None else observed(properties)
 
     def look_until(self, job: JobRef, ready: Callable[[Observed], bool]) -> Observed:
-        deadline, pause = time.monotonic() + self.connection.timeout, 0.05
-        while not ((seen := self.look(job)) and ready(seen)):
-            if time.monotonic() > deadline:
-                raise anyjob.TryLater(f"The job is still {seen.state if seen else 'unknown'} on the server.")
-            time.sleep(pause := min(2 * pause, 2))
-        return seen
+        for _ in polls(self.connection.timeout):
+            if (seen := self.look(job)) and ready(seen):
+                return seen
+        raise anyjob.TryLater(f"The job is still {seen.state if seen else 'unknown'} on the server.")
 
     def act(self, job: JobRef, action: str) -> None:
         """A job that the site has removed is no error."""

@@ -13,7 +13,7 @@ import anyjob
 from anyjob.adaptor import JobRef, Observed
 from anyjob_unicore.calls import Calls
 from anyjob_unicore.connection import ServerError
-from anyjob_unicore.job import ENDED
+from anyjob_unicore.reports import ENDED
 
 _NOTICE = "anyjob-requeue"
 _CLOCK_SKEW = 60
