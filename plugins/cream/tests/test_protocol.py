@@ -13,7 +13,7 @@ import anyjob
 from anyjob import State
 from anyjob_cream import CreamAdaptor
 
-from .cream_standin import DELEGATION, contracts
+from .cream_standin import DELEGATION, JOBS, contracts
 from .cream_worker import attributes
 
 
@@ -124,6 +124,13 @@ def test_a_refusal_keeps_the_servers_words(ce, service, name, error):
 def test_the_servers_own_trouble_is_not_blamed_on_the_job(ce, service, trouble):
     ce.trouble = trouble
     with pytest.raises(anyjob.TryLater, match=trouble[:12]):
+        service.submit(TRUE)
+
+
+@pytest.mark.parametrize("path", [DELEGATION, JOBS])
+def test_a_user_whom_the_site_does_not_admit_is_not_told_to_try_later(ce, pki, path):
+    ce.server.services[path] = lambda call: fault("Authorization error", code="env:Sender")
+    with pytest.raises(anyjob.PermissionDenied, match="VO"), anyjob.Service(ce.url, **pki.options()) as service:
         service.submit(TRUE)
 
 

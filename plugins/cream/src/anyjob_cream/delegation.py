@@ -4,10 +4,10 @@ from datetime import datetime
 from hashlib import sha256
 from logging import getLogger
 
-from anyjob import NoSuccess, PermissionDenied, TryLater
+from anyjob import NoSuccess, TryLater
 from anyjob.kit import moment
 from anyjob_cream.handles import owner_of
-from anyjob_cream.messages import Post
+from anyjob_cream.messages import Post, denial
 from anyjob_soap import Element, Fault, Garbled, element, envelope, opened, text_of
 from anyjob_x509 import Credentials
 
@@ -88,6 +88,4 @@ class DelegationService:
         try:
             return opened(self._post(self._url, "", envelope(request)), f"{operation}Response")
         except Fault as fault:
-            if "Authorization error" in str(fault):
-                raise PermissionDenied(f"CREAM answered: {fault}. Check the proxy's VO, or ask the site.") from None
-            raise
+            raise denial(fault) or fault from None

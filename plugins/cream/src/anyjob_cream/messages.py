@@ -67,6 +67,13 @@ def _error(fault: Element) -> Error:
     return _FAULTS.get(local_name(fault), NoSuccess)(f"CREAM answered: {words}.")
 
 
+def denial(fault: Fault) -> PermissionDenied | None:
+    """Both services stand behind one handler, whose refusal may have no detail."""
+    if "Authorization error" not in str(fault):
+        return None
+    return PermissionDenied(f"CREAM answered: {fault}. Check the proxy's VO, or ask the site.")
+
+
 def _fault_in(result: Element) -> Error | None:
     return next((_error(child) for child in result if local_name(child).endswith("Fault")), None)
 
@@ -133,7 +140,9 @@ class JobService:
         try:
             return opened(self._post(self._url, _ACTION + operation, envelope(request)), f"{operation}Response")
         except Fault as fault:
-            raise (TryLater(f"CREAM answered: {fault}") if fault.detail is None else _error(fault.detail)) from None
+            if fault.detail is None:
+                raise denial(fault) or TryLater(f"CREAM answered: {fault}") from None
+            raise _error(fault.detail) from None
 
 
 def _registered(result: Element | None) -> Registered | Error:
