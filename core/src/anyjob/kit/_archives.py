@@ -3,17 +3,16 @@
 import os
 import posixpath
 import re
+import stat
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import IO
 
 from anyjob._model.description import JobDescription
 from anyjob._model.errors import DoesNotExist, NoSuccess
 from anyjob.adaptor import Request, is_url
 from anyjob.kit._script import _library, quote
-from anyjob.kit._transfer import whole_file
-
-Transfers = Sequence[tuple[str, str]]
+from anyjob.kit._transfer import PIECE, Transfers, walk, whole_file
 
 
 def uploads(job: JobDescription) -> Transfers:
@@ -98,12 +97,11 @@ def copy_trouble(error: OSError) -> str:
 
 
 def _walk(path: str, name: str) -> Iterator[tuple[str, str]]:
-    os.stat(path)
-    if not (os.path.isdir(path) or os.path.isfile(path)):
-        raise OSError(0, "it is neither a file nor a directory", path)
-    yield path, name
-    for entry in sorted(os.listdir(path)) if os.path.isdir(path) else ():
-        yield from _walk(os.path.join(path, entry), f"{name}/{entry}")
+    for inner, inner_name, facts in walk(path, name):
+        if stat.S_IFMT(facts.st_mode) not in (stat.S_IFDIR, stat.S_IFREG):
+            os.stat(inner)  # A broken link.
+            raise OSError(0, "it is neither a file nor a directory", inner)
+        yield inner, inner_name
 
 
 def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, destination: str) -> Iterator[None]:
@@ -112,5 +110,5 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, destination: str
         os.makedirs(destination, mode | 0o700, exist_ok=True)
         return
     with whole_file(destination, mode) as file:
-        while file.write(source.read(1 << 22)):
+        while file.write(source.read(PIECE)):
             yield
