@@ -42,10 +42,24 @@ def test_an_unknown_host_key_is_refused(config):
         anyjob.Service("ssh://testbed", ssh_config=config("UserKnownHostsFile /dev/null"))
 
 
-def test_a_rejected_key_is_an_authentication_failure(config):
-    keyless = config(edit=lambda text: re.sub("IdentityFile .*", "IdentityFile /no/key", text))
+@pytest.mark.parametrize("level", ["INFO", "QUIET"])
+def test_a_rejected_key_is_an_authentication_failure(config, level):
+    keyless = config(f"LogLevel {level}", edit=lambda text: re.sub("IdentityFile .*", "IdentityFile /no/key", text))
     with pytest.raises(anyjob.AuthenticationFailed, match=r"Permission denied.*`ssh testbed`"):
         anyjob.Service("ssh://testbed", ssh_config=keyless)
+
+
+def test_a_host_with_no_algorithm_in_common_is_not_tried_again(config):
+    with pytest.raises(anyjob.NoSuccess, match="Unable to negotiate"):
+        anyjob.Service("ssh://testbed", ssh_config=config("Ciphers aes128-cbc"))
+
+
+def test_a_server_that_hangs_up_at_once_is_tried_again(config, tmp_path):
+    """From OpenSSH 9.5 on, only the verbose log tells this from a refused account."""
+    relay = f"ssh -F {setting('TESTBED_SSH_CONFIG')} -W %h:%p testbed"
+    proxy = f"ProxyCommand sh -c 'mkdir {tmp_path}/once || exec {relay}; read banner'"
+    anyjob.Service("ssh://testbed", ssh_config=config(proxy)).close()
+    assert (tmp_path / "once").exists()
 
 
 def test_an_unreachable_host_gets_one_line(config):

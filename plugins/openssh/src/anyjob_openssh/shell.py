@@ -2,15 +2,17 @@
 
 import os
 import re
-import selectors
+import select
 import subprocess
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from anyjob.adaptor import Command, Result
 
+T = TypeVar("T")
 _SLACK = 5.0
 """Beyond a command's own deadline. After that the connection counts as dead."""
 _open_shells: "weakref.WeakSet[Shell]" = weakref.WeakSet()
@@ -33,8 +35,8 @@ def shell_text(command: Command) -> bytes:
         # `timeout`, where there is one, ends a hung command without the cost of a new login.
         steps.append(b"exec ${anyjob_timeout:+$anyjob_timeout %d} %s" % (command.timeout + 1, words))
     text = b"(" + b"; ".join(steps) + b")"
-    # printf is built in, so the input shows in no process's arguments.
-    return b"printf %s " + quote(command.stdin) + b" | " + text if command.stdin else text
+    # A built-in, so that the input shows in no process's arguments.
+    return b"${anyjob_print:-printf %s} " + quote(command.stdin) + b" | " + text if command.stdin else text
 
 
 class Shell:
@@ -56,8 +58,9 @@ class Shell:
         self._pipes = [p for p in (self._process.stdin, self._process.stdout, self._process.stderr) if p]
         self._input, output, errors = (pipe.fileno() for pipe in self._pipes)
         os.set_blocking(self._input, False)
-        self._received = {output: bytearray(), errors: bytearray()}
-        self._stdout, self._stderr = self._received.values()
+        self._unsent = memoryview(b"")
+        self._stdout, self._stderr = bytearray(), bytearray()
+        self._receiving = {output: self._stdout, errors: self._stderr}
         _open_shells.add(self)
 
     @property
@@ -71,61 +74,80 @@ class Shell:
     def exchange(self, requests: Sequence[tuple[bytes, float]]) -> list[Result]:
         """Pipelines (shell text, timeout) pairs. Ends early, and closes the shell, if replies stop coming."""
         mark = os.urandom(12).hex().encode()
-        # One compound command each, so that a request cut off half way does not run at all. The mark
-        # comes before the output too, which drops banners and whatever a background process wrote.
-        frame = b"{ printf %s; printf %s >&2; { %%s; } </dev/null; printf '%s%%%%03d' $?; printf %s >&2; }\n"
-        frame %= (mark,) * 4
+        framed = [_request(b"{ %s; } </dev/null" % text, mark) for text, _ in requests]
+        self._unsent = memoryview(b"".join([self._unsent, *framed]))
         results: list[Result] = []
         try:
-            for result in self._replies(b"".join(frame % text for text, _ in requests), mark, requests):
+            for _, timeout in requests:
+                if (result := self._await(lambda: self._take(mark), timeout)) is None:
+                    break
                 results.append(result)
         finally:
             if len(results) < len(requests):
                 self.close(gently=False)
         return results
 
-    def _replies(self, data: bytes, mark: bytes, requests: Sequence[tuple[bytes, float]]) -> Iterator[Result]:
-        unsent = memoryview(data)
-        with selectors.PollSelector() as selector:
-            # Reading while writing: with both pipes full, each side would wait for the other.
-            selector.register(self._input, selectors.EVENT_WRITE)
-            for descriptor in self._received:
-                selector.register(descriptor, selectors.EVENT_READ)
-            for _, timeout in requests:
-                deadline = time.monotonic() + timeout + _SLACK
-                while (result := self._take(mark)) is None:
-                    if not selector.get_map() or time.monotonic() > deadline:
-                        return
-                    for key, _events in selector.select(min(deadline - time.monotonic(), 1)):
-                        if key.fd == self._input:
-                            try:
-                                unsent = unsent[os.write(key.fd, unsent) :]
-                            except BrokenPipeError:
-                                unsent = unsent[:0]
-                            if not unsent:
-                                selector.unregister(key.fd)
-                        elif chunk := os.read(key.fd, 1 << 20):
-                            self._received[key.fd] += chunk
-                        else:
-                            selector.unregister(key.fd)
-                        break
-                    else:
-                        if not self.alive:  # A ControlPersist master can hold the pipes open.
-                            return
-                yield result
+    def feed(self, text: bytes, data: bytes, timeout: float) -> Result | None:
+        """Runs shell text with raw bytes as its input. Closes the shell if no reply comes.
+
+        The bytes share a stream with the requests, and the shell must never take them for one. So they are sent only
+        once it has read this request, which ends by skipping to the mark, in case `head` has left any.
+        """
+        mark = os.urandom(12).hex().encode()
+        skip = b'until [ "$anyjob_line" = %s ]; do read -r anyjob_line || exit; done;' % mark
+        reader = b"(head -c %d | (%s; anyjob_status=$?; cat >/dev/null; exit $anyjob_status))" % (len(data), text)
+        request = _request(reader, mark, then=skip)
+        self._unsent = memoryview(b"".join([self._unsent, request]))
+        result = None
+        try:
+            if self._await(lambda: mark in self._stdout or None, timeout):
+                self._unsent = memoryview(data)
+                result = self._await(lambda: self._take(mark), timeout)
+        finally:
+            if result is None:
+                self.close(gently=False)
+        # bash's `read` takes a line's end that follows half a character for the rest of it.
+        self._unsent = memoryview(b"\n" * 8 + mark + b"\n")
+        return result
+
+    def _await(self, arrived: Callable[[], T | None], timeout: float) -> T | None:
+        deadline = time.monotonic() + timeout + _SLACK
+        while (answer := arrived()) is None:
+            if time.monotonic() > deadline or not self._move_bytes():
+                break
+        return answer
+
+    def _move_bytes(self) -> bool:
+        """Both ways, as with both pipes full each side would wait for the other. False once no more can come."""
+        poll = select.poll()
+        for descriptor in self._receiving:
+            poll.register(descriptor, select.POLLIN)
+        if self._unsent:
+            poll.register(self._input, select.POLLOUT)
+        ready = poll.poll(1000)
+        for descriptor, _ in ready:
+            if descriptor == self._input:
+                try:
+                    self._unsent = self._unsent[os.write(descriptor, self._unsent) :]
+                except BrokenPipeError:
+                    self._unsent = memoryview(b"")
+            elif chunk := os.read(descriptor, 1 << 16):
+                self._receiving[descriptor] += chunk
+            else:
+                del self._receiving[descriptor]
+        # A ControlPersist master can hold the pipes open.
+        return bool(self._receiving) and (bool(ready) or self.alive)
 
     def _take(self, mark: bytes) -> Result | None:
-        errors, output = _framed(self._stderr, mark), None
-        if errors:
-            output = _framed(self._stdout, mark)
-        if not (errors and output) or len(self._stdout) < output.stop + len(mark) + 3:
+        errors = _between(self._stderr, mark)
+        output = errors and _between(self._stdout, mark)
+        if not (errors and output) or len(self._stdout) < (end := output.stop + len(mark) + 3):
             return None
-        end = output.stop + len(mark) + 3
-        result = Result(int(self._stdout[end - 3 : end]), bytes(self._stdout[output]), bytes(self._stderr[errors]))
+        status = int(self._stdout[end - 3 : end])
+        stdout, stderr = bytes(memoryview(self._stdout)[output]), bytes(self._stderr[errors])
         del self._stdout[:end], self._stderr[: errors.stop + len(mark)]
-        # 124 is `timeout`'s, and the others are the signals up to TERM. Some ordinary exit codes lie just above.
-        status = result.status or 0
-        return result._replace(status=None) if status == 124 or 128 < status <= 143 else result
+        # 124 is `timeout`'s. A signal adds 128, or 256 in ksh, and some ordinary exit codes lie just above TERM's.
+        return Result(None if status == 124 or 128 < status <= 143 or status > 255 else status, stdout, stderr)
 
     def close(self, *, gently: bool = True) -> None:
         self.release()
@@ -143,7 +165,16 @@ class Shell:
             pipe.close()
 
 
-def _framed(received: bytearray, mark: bytes) -> slice | None:
+def _request(text: bytes, mark: bytes, then: bytes = b"") -> bytes:
+    """One compound command, so that a request which is cut off half way does not run at all.
+
+    The mark comes before the output too, which drops banners and whatever a background process wrote.
+    """
+    before, after = b"printf %s; printf %s >&2" % (mark, mark), b"printf %s%%03d $?; printf %s >&2" % (mark, mark)
+    return b"{ %s; %s; %s; %s }\n" % (before, text, after, then)
+
+
+def _between(received: bytearray, mark: bytes) -> slice | None:
     start = received.find(mark)
     stop = received.find(mark, start + len(mark)) if start >= 0 else -1
     return slice(start + len(mark), stop) if stop >= 0 else None

@@ -18,7 +18,9 @@ from anyjob_openssh.shell import Shell, shell_text
 # `ssh host command` skips the profile, where sites put the scheduler on the PATH. So a login
 # shell is asked for its variables. This much of sh is also valid in tcsh, zsh and fish. The blank
 # lines answer a profile that asks something, and sed does not wait for what it starts in the background.
+# The sh of OpenBSD, and mksh, have no printf built in.
 _LOGIN = rb"""
+case $KSH_VERSION in *KSH*) anyjob_print='print -rn --' ;; esac
 anyjob_login="/bin/sh -c 'echo; echo anyjob-begin; export -p; echo anyjob-end'"
 anyjob_login=$(printf '\n\n\n%s\n' "$anyjob_login" | "${SHELL:-/bin/sh}" -l 2>/dev/null | sed '/^anyjob-end$/q')
 case $anyjob_login in *anyjob-begin*anyjob-end*)
@@ -33,8 +35,14 @@ _REJECTED = (
     r"Host key verification failed|HOST IDENTIFICATION HAS CHANGED"
 )
 _MISCONFIGURED = (
-    r"Can't open user config|[Bb]ad configuration option|Bad owner or permissions|ssh: (command )?not found"
+    r"ssh: (command )?not found|Can't open user config|Bad owner or permissions|bad configuration options|"
+    r"line [0-9]+: Bad |ControlPath too long|too long for Unix domain socket|name contains invalid characters|"
+    r"Unable to negotiate"
 )
+_CHATTER = ("Authenticated to ", "Transferred: ", "Bytes per second: ")
+_BLOCK = 1 << 18
+_RAW = 1 << 15
+"""From this size, input is worth the two round trips that it takes to send it as it is."""
 
 
 class OpenSSH(Transport):
@@ -49,6 +57,7 @@ class OpenSSH(Transport):
             raise IncorrectURL(f"{url} names no host. Write {url}HOST, with a host name or an alias of yours.")
         self._shell: Shell | None = None
         self._environment: dict[str, str] = {}
+        self._no_remote_command = ["RemoteCommand=none"]
 
     def open(self) -> None:
         self._connected(may_prompt=True)
@@ -83,8 +92,31 @@ class OpenSSH(Transport):
 
     def run(self, commands: Sequence[Command]) -> list[Result]:
         results = self._connected().exchange([(shell_text(command), command.timeout) for command in commands])
-        lost = Result(None, stderr=f"the connection to {self.url.host} was lost or hung".encode())
-        return results + [lost] * (len(commands) - len(results))
+        return results + [self._lost] * (len(commands) - len(results))
+
+    def feed(self, commands: Sequence[Command]) -> list[Result]:
+        if all(len(command.stdin) < _RAW for command in commands):
+            return super().feed(commands)
+        shell, results = self._connected(), []
+        for command in commands:
+            result = shell.feed(shell_text(command._replace(stdin=b"")), command.stdin, command.timeout)
+            if result is None:
+                break
+            results.append(result)
+        return results + [self._lost] * (len(commands) - len(results))
+
+    def read(self, paths: Sequence[str], offset: int = 0, limit: int = 1 << 22) -> list[bytes | None]:
+        """For the later pieces of a large file, dd saves a copy on each side. Not every dd has `fullblock`."""
+        if len(paths) == 1 and offset and offset % _BLOCK == limit % _BLOCK == 0:
+            script = f'[ -f "$1" ] && exec dd if="$1" bs={_BLOCK} skip="$2" count="$3" iflag=fullblock'
+            (result,) = self.run([Command.shell(script, paths[0], str(offset // _BLOCK), str(limit // _BLOCK))])
+            if result.status == 0:
+                return [result.stdout]
+        return super().read(paths, offset, limit)
+
+    @property
+    def _lost(self) -> Result:
+        return Result(None, stderr=f"the connection to {self.url.host} was lost or hung".encode())
 
     def _connected(self, *, may_prompt: bool = False) -> Shell:
         if self._shell and self._shell.alive:
@@ -92,14 +124,17 @@ class OpenSSH(Transport):
         self.close()
         # Someone may have to find their phone for a one-time code.
         patience = 300 if may_prompt and os.isatty(0) else 45
-        for pause in 0.2, 0.5, 1, 2, None:
+        pauses = [0.2, 0.5, 1, 2]
+        while True:
             shell = Shell(self._command(may_prompt), may_prompt=may_prompt)
             if replies := shell.exchange([(_LOGIN, patience)]):
                 break
-            # A busy sshd drops some connections before they have tried to log in (MaxStartups).
-            if pause is None or "kex_exchange_identification" not in shell.last_words:
+            if self._no_remote_command and "Bad configuration option: remotecommand" in shell.last_words:
+                self._no_remote_command = []  # It came with OpenSSH 7.6.
+            elif pauses and re.search("(kex|ssh)_exchange_identification", shell.last_words):
+                time.sleep(pauses.pop(0))  # A busy sshd drops some connections before any login (MaxStartups).
+            else:
                 raise self._failure(shell.last_words)
-            time.sleep(pause)
         self._environment = dict(
             line.partition("=")[::2] for line in os.fsdecode(replies[0].stdout).split("\n") if line
         )
@@ -119,13 +154,14 @@ class OpenSSH(Transport):
 
     def _command(self, may_prompt: bool) -> list[str]:
         kept = [self._control_path, "ControlMaster=no"] if os.path.exists(self._socket) else []
-        return [*self._ssh(kept + ["BatchMode=yes"] * (not may_prompt)), "exec /bin/sh"]
+        batch = [] if may_prompt else ["BatchMode=yes"]
+        return [*self._ssh([*kept, *batch, "RequestTTY=no", *self._no_remote_command]), "exec /bin/sh"]
 
     def _ssh(self, overrides: Sequence[str], *flags: str) -> list[str]:
         url = self.url
         settings = {"-F": self.settings["ssh_config"], "-l": url.user, "-p": url.port}
-        # The first two would break the stream. Forwardings are for the user's own sessions.
-        always = ["RequestTTY=no", "RemoteCommand=none", "ClearAllForwardings=yes", "ForwardX11=no"]
+        # Forwardings are for the user's own sessions. Only at this level does ssh always say why it failed.
+        always = ["ClearAllForwardings=yes", "ForwardX11=no", "LogLevel=VERBOSE"]
         return [
             "ssh",
             *(f"{flag}{value}" for flag, value in settings.items() if value),
@@ -136,7 +172,7 @@ class OpenSSH(Transport):
         ]
 
     def _failure(self, said: str) -> Error:
-        lines = [line.strip() for line in said.splitlines() if line.strip(" @\r")]
+        lines = [line.strip() for line in said.splitlines() if line.strip(" @\r") and not line.startswith(_CHATTER)]
         words = " ".join(lines[-3:]).rstrip(".") or "no answer came in time"
         host = self.url.host
         if re.search(_REJECTED, said):
