@@ -2,12 +2,16 @@ import anyjob_standin
 import pytest
 
 import anyjob
+from anyjob._runtime import engine
 
 
 @pytest.fixture(autouse=True)
 def world():
     anyjob_standin.world.reset()
-    return anyjob_standin.world
+    yield anyjob_standin.world
+    # `get_job` leaves an engine tracking, which would go on calling the next test's world.
+    for left in list(engine._engines):
+        left.close()
 
 
 @pytest.fixture

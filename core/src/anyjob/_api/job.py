@@ -2,25 +2,22 @@
 
 import inspect
 import os
-import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 from anyjob._api.arguments import alterations, signal_name
 from anyjob._model.address import join_id
-from anyjob._model.capability import Capability
 from anyjob._model.description import JobDescription
-from anyjob._model.errors import BadParameter, DoesNotExist, Error, IncorrectState, JobFailed, TryLater
+from anyjob._model.errors import BadParameter, Error, IncorrectState, JobFailed
 from anyjob._model.info import JobInfo
-from anyjob._model.states import Phase, State, StateDetail
+from anyjob._model.states import State, StateDetail
 from anyjob._runtime import waiting
 from anyjob._runtime.callbacks import courier
 from anyjob._runtime.engine import Engine
 from anyjob._runtime.entries import Entry
-from anyjob._runtime.operations import canceling, controls, submitting
+from anyjob._runtime.operations import canceling, controls, reading, submitting
 from anyjob._runtime.store.index import short_id
 from anyjob.adaptor import Stream
 
@@ -118,44 +115,22 @@ class Job:
 
     def stdout(self) -> str:
         """All that the job has written so far, as UTF-8 text."""
-        return b"".join(self._read("stdout", 0)).decode(errors="replace")
+        return b"".join(self._read("stdout")).decode(errors="replace")
 
     def stderr(self) -> str:
-        return b"".join(self._read("stderr", 0)).decode(errors="replace")
+        return b"".join(self._read("stderr")).decode(errors="replace")
 
     def output(self) -> Iterator[tuple[Stream, bytes]]:
         """Like `follow`, but only what has been written so far."""
-        return ((stream, data) for stream in get_args(Stream) for data in self._read(stream, 0))
+        return ((stream, data) for stream in reading.STREAMS for data in self._read(stream))
 
     def follow(self) -> Iterator[tuple[Stream, bytes]]:
         """Yield ("stdout" or "stderr", bytes) as the job writes them, until it has ended."""
-        for piece in self._following():
+        for piece in reading.follow(self._engine, self._entry):
             if isinstance(piece, tuple):
                 yield piece
             else:
                 self.wait(piece)
-
-    def _following(self) -> Iterator[tuple[Stream, bytes] | float]:
-        """Output, and between its pieces the seconds for which to wait for the job."""
-        offsets = dict.fromkeys(get_args(Stream), 0)
-        last_output, attempt = time.monotonic(), max(self.info.attempts, 1)
-        while True:
-            ended = self._entry.final
-            if self.info.attempts > attempt:  # Each attempt starts its files anew.
-                attempt, offsets = self.info.attempts, dict.fromkeys(offsets, 0)
-            try:
-                for stream in offsets if attempt == 1 or self.info.phase not in (Phase.QUEUED, Phase.HELD) else ():
-                    for data in self._read(stream, offsets[stream]):
-                        offsets[stream] += len(data)
-                        last_output = time.monotonic()
-                        yield stream, data
-            except TryLater:
-                if ended:
-                    raise
-                yield 5.0
-            if ended:
-                return
-            yield min(max((time.monotonic() - last_output) / 10, 0.02), 1)
 
     def cancel(self) -> None:
         """End the job with all its processes. It stays live until the back end confirms; `wait` for that."""
@@ -196,30 +171,10 @@ class Job:
 
     def fetch(self, directory: str | os.PathLike[str] = ".") -> None:
         """Copy the `stage_out` files again, with their destinations taken relative to `directory`."""
-        self._engine.backend.require(Capability.STAGING, "stage files")
-        if self._entry.token is None or self._entry.native_id is None:
-            raise IncorrectState("The job has no files to fetch: it has not been sent from this store.")
-        if not (self._entry.description and self._entry.description.stage_out):
-            raise IncorrectState("The job has no files to fetch: its description has no stage_out.")
-        with self._engine.calling():
-            deque(self._engine.backend.steps("stage_out", self._entry.ref(), os.path.abspath(directory)), maxlen=0)
+        reading.fetch(self._engine, self._entry, os.path.abspath(directory))
 
-    def _read(self, stream: Stream, offset: int) -> Iterator[bytes]:
-        self._engine.backend.require(Capability.OUTPUT, "read a job's output")
-        patience = waiting.deadline_in(self._engine.backend.pace.absence)
-        while self._entry.native_id is not None and (self._entry.token or not self._entry.group):
-            with self._engine.calling():
-                job = self._entry.ref()._replace(following=self._entry.following())
-                data = self._engine.backend.call("read_output", job, stream, offset)
-            if data == b"":
-                return
-            if data is not None:
-                offset += len(data)
-                yield data
-            elif time.monotonic() < patience:
-                time.sleep(0.2)
-            else:
-                raise DoesNotExist(f"The {stream} of {self.id} has not appeared. Is its directory shared?")
+    def _read(self, stream: Stream) -> Iterator[bytes]:
+        return reading.pieces(self._engine, self._entry, stream)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Job) and other._entry is self._entry

@@ -11,6 +11,7 @@ from anyjob._model.description import JobDescription
 from anyjob._model.errors import BadParameter
 from anyjob._model.info import JobInfo
 from anyjob._model.states import State, StateDetail
+from anyjob._runtime.operations import reading
 from anyjob.adaptor import Stream
 from anyjob.aio._merging import cancel_each, merged
 from anyjob.aio._threads import awaitable, off_loop
@@ -101,7 +102,7 @@ class Job:
         return self._relay(self.blocking.output())
 
     def follow(self) -> AsyncIterator[tuple[Stream, bytes]]:
-        return self._relay(self.blocking._following())
+        return self._relay(reading.follow(self.blocking._engine, self.blocking._entry))
 
     async def _relay(self, pieces: Iterator[tuple[Stream, bytes] | float]) -> AsyncIterator[tuple[Stream, bytes]]:
         while (piece := await off_loop(self.blocking._engine, lambda: next(pieces, None))) is not None:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 import anyjob
-from anyjob.cli._describing import priority_flag, queue_flag, wall_time_flag
 from anyjob.cli._ids import Batch, Named, id_flags, jobs_of
+from anyjob.cli._job_flags import priority_flag, queue_flag, wall_time_flag
 
 
 def _control(verb: str, text: str) -> click.Command:

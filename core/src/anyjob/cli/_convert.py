@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import anyjob
-from anyjob.cli._describing import changes, complete_format, description_flags, explain, file_flags
+from anyjob.cli._describing import changes, explain
+from anyjob.cli._job_flags import complete_format, description_flags, file_flags
 from anyjob.cli._terminal import say
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 import anyjob
-from anyjob.cli._describing import Array, JobCommand, describe, for_service, show_rendered, submission_flags
+from anyjob.cli._describing import describe, for_service, show_rendered
+from anyjob.cli._job_flags import Array, JobCommand, submission_flags
 from anyjob.cli._terminal import OUR_FAILURE, StatusLine, say
 
 

@@ -8,13 +8,14 @@ import click
 import anyjob
 from anyjob.cli import _describing as describing
 from anyjob.cli._ids import Batch, Named, id_flags, jobs_of, site_of
+from anyjob.cli._job_flags import Array, JobCommand, description_flags, submission_flags
 from anyjob.cli._terminal import OUR_FAILURE, say
 
 
-@click.command(cls=describing.JobCommand)
-@describing.submission_flags
+@click.command(cls=JobCommand)
+@submission_flags
 def submit(
-    url: str, options: dict[str, Any], array: describing.Array | None, key: str | None, dry_run: bool, **job_flags: Any
+    url: str, options: dict[str, Any], array: Array | None, key: str | None, dry_run: bool, **job_flags: Any
 ) -> None:
     """Submit a job or an array, and print its id.
 
@@ -34,7 +35,7 @@ def submit(
 @click.command()
 @id_flags()
 @click.option("--failed", is_flag=True, help="Only those that have failed or were canceled.")
-@describing.description_flags
+@description_flags
 def rerun(ids: Sequence[str], url: str | None, options: dict[str, Any], failed: bool, **flags: Any) -> None:
     """Submit jobs that have ended again, and print the new ids.
 

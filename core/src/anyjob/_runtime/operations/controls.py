@@ -88,7 +88,7 @@ def apply(engine: Engine, control: Control, entries: Sequence[Entry], *arguments
     if asked:
         engine.attend(deadline)
     for entry in asked:
-        waiting.until(lambda entry=entry: not engine.poller.expects(entry), deadline)  # type: ignore[misc]
+        waiting.until(partial(engine.poller.is_settled, entry), deadline)
     return {e: IncorrectState(why) for e in entries if (why := control.missed(e, strict))} | refused
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from anyjob._model.errors import Error
 from anyjob._model.info import JobInfo
@@ -58,8 +59,9 @@ class Poller:
         self._schedule.sweep_within(time.monotonic(), 0)
         self._schedule.wonder(time.monotonic())
 
-    def expects(self, entry: Entry) -> bool:
-        return entry in self._goals and not entry.final
+    def is_settled(self, entry: Entry) -> bool:
+        """No change is expected of it."""
+        return entry.final or entry not in self._goals
 
     def step(self) -> float:
         """Do what is due, and return the seconds until something is due again."""
@@ -105,14 +107,16 @@ class Poller:
             self.surveyor.apply(live, [Unreachable(str(error))] * len(live))
             self._note(error)
             return False
-        now = time.monotonic()
+        ended: dict[int, list[Entry]] = {}
         for hint in hints:
             if entry := self._ledger.live.get(hint.token):
                 if hint.ended:
-                    self.expect([entry], lambda info, attempt=hint.attempt: info.attempts > attempt)  # type: ignore[misc]
+                    ended.setdefault(hint.attempt, []).append(entry)
                 else:
                     self._news[entry] = None
-                    self._schedule.wonder(now)
+                    self._schedule.wonder(time.monotonic())
+        for attempt, entries in ended.items():
+            self.expect(entries, partial(_is_past, attempt))
         return True
 
     def _ask(self, *, sweep: bool) -> Error | None:
@@ -171,3 +175,7 @@ class Poller:
             log().warning("Jobs keep their last state until %s answers again: %s", self._backend.url, trouble)
         self._resume_at = now + min(max((now - self._outage_since) / 2, 1), self._backend.pace.idle)
         self._schedule.sweep_within(now, 0)
+
+
+def _is_past(attempt: int, info: JobInfo) -> bool:
+    return info.attempts > attempt

@@ -40,8 +40,9 @@ class Surveyor:
         changes = self._changes(entries, reports)
         self._ledger.journal.try_flush()
         # A back end may just cancel a follower whose predecessor has failed, so predecessors go first.
-        self.conclude([change for change in changes if not _canceled_follower(*change)])
-        self.conclude([change for change in changes if _canceled_follower(*change)])
+        followers = dict(change for change in changes if change[1].info.cause and _canceled_follower(*change))
+        self.conclude([change for change in changes if change[0] not in followers] if followers else changes)
+        self.conclude(list(followers.items()))
 
     def conclude(self, changes: list[Change]) -> None:
         """Commit these changes, and fail the jobs that were waiting for those which did not succeed."""
@@ -80,7 +81,7 @@ class Surveyor:
                 entry.handle = report.handle or ""
                 self._ledger.journal.note("moved", [entry], handle=entry.handle, time=time.time())
             if after is not entry.track:
-                changes.append((entry, self.stager.intercept(entry, after)))
+                changes.append((entry, self.stager.intercept(entry, after) if after.info.state.final else after))
         return changes
 
     def _without_doomed(self, changes: list[Change]) -> list[Change]:
@@ -93,7 +94,7 @@ class Surveyor:
         staying = {entry: refusal for entry, refusal in zip(doomed, refusals, strict=True) if refusal}
         for refusal in staying.values():
             self._warn_once(f"A job can never finish, and cannot be removed: {refusal}")
-        return [change for change in changes if change[0] not in staying]
+        return [change for change in changes if change[0] not in staying] if staying else changes
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self._warned:
