@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from anyjob_condor.commands import library
+from anyjob_condor.access_point import library
 
 
 @pytest.fixture(autouse=True)

@@ -75,5 +75,14 @@ def test_a_limit_can_be_given_later_and_a_released_job_waits_for_a_slot(condor):
     assert ended(first).state is State.DONE
 
 
+def test_a_gate_that_opens_while_the_limit_is_changed_is_no_denial(condor, wrap):
+    jobs = condor.submit_array(TRUE.replace(hold=True), range(2))
+    none_yet = "echo 'Failed to set attribute \"AnyjobGate\" by constraint' >&2; exit 1"
+    wrap(condor_qedit=f'case $2 in member*) {none_yet} ;; esac; exec "$real" "$@"')
+    jobs.set_slot_limit(1)
+    jobs.release()
+    assert [ended(job).state for job in jobs] == [State.DONE] * 2
+
+
 def test_a_plain_job_needs_no_keeper(condor, tool):
     assert keepers(tool, condor.submit(TRUE.replace(hold=True))) == []

@@ -51,6 +51,18 @@ def test_refusals_come_at_once_with_their_reason(condor, fields, error, words):
         condor.submit(shell("true", **fields))
 
 
+def test_a_time_limit_is_refused_by_a_version_that_would_ignore_it(condor, wrap):
+    wrap(condor_submit='sed "s/version < 9.7/version < 99.7/" | "$real" "$@"')
+    with pytest.raises(anyjob.NotSupported, match=r"wall_time needs HTCondor 9\.7"):
+        condor.submit(shell("true", wall_time="1h"))
+    assert condor.submit(shell("true", hold=True)).native_id
+
+
+def test_only_the_users_commands_are_taken_for_typos(condor, wrap):
+    wrap(condor_submit='{ echo retired_command = 1; cat; } | "$real" "$@"')
+    assert condor.submit(shell("true", hold=True, **native(request_disk="2M"))).native_id
+
+
 def test_more_jobs_than_one_submit_takes_go_out_in_parts(condor):
     jobs = condor.submit_array(TRUE.replace(hold=True), range(1001))
     assert len({job.native_id for job in jobs}) == 1001
@@ -68,6 +80,11 @@ def test_more_jobs_than_one_submit_takes_go_out_in_parts(condor):
 def test_a_job_that_fits_no_machine_is_blocked(condor, fields, blocked):
     job = condor.submit(shell("true", **fields, **native(requirements="false")))
     assert (job.refresh().phase, job.info.blocked, "no machine" in job.info.message) == (Phase.QUEUED, blocked, blocked)
+
+
+def test_output_that_is_written_at_the_last_moment_is_whole(condor):
+    jobs = condor.submit_array(shell("printf %60000s; printf %60000s >&2"), range(4))
+    assert [(len(ended(job).stdout()), len(job.stderr())) for job in jobs] == [(60_000, 60_000)] * 4
 
 
 def test_a_job_over_its_memory_is_removed_with_that_cause(condor, listed):
@@ -201,12 +218,12 @@ def test_a_submit_that_lands_after_it_was_given_up_never_runs(condor, wrap, tool
     wrap(condor_submit='[ -e late ] && exec "$real" "$@"; cat >late')
     assert ended(condor.submit(shell("echo >>runs"))).state is State.DONE
     script = Path(Path("late").read_text().split("executable = ")[1].split("\n")[0])
-    revoked = script.readlink()
-    script.unlink()
+    with pytest.raises(FileNotFoundError):  # As a sender that had stalled even earlier would try.
+        script.write_text("#!/bin/sh\n")
+    revoked = script.replace("revoked")
     script.write_text("#!/bin/sh\n")
     late = tool("condor_submit", "-terse", "hold=true", "late").split()[0]
-    script.unlink()
-    script.symlink_to(revoked)
+    revoked.replace(script)
     tool("condor_release", late)
     listed(late, "HoldReasonCode", "13")
     tool("condor_rm", late)

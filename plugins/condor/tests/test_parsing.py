@@ -14,7 +14,7 @@ from anyjob import Cause, Phase, State
 from anyjob.adaptor import Result, ServiceURL
 from anyjob.kit import LocalTransport
 from anyjob_condor import CondorAdaptor, ads, events, pool
-from anyjob_condor.commands import COMPLAINTS
+from anyjob_condor.access_point import COMPLAINTS
 
 VALUES = st.none() | st.booleans() | st.integers() | st.integers(0, 8) | st.floats() | st.text() | st.lists(st.none())
 
@@ -64,6 +64,8 @@ def meaning(**ad):
         ({"JobStatus": 5, "HoldReasonCode": 1, "HoldReason": "(by user me) (by user root)"}, "system"),
         ({"JobStatus": 5, "HoldReasonCode": 34}, Cause.MEMORY_LIMIT),
         ({"JobStatus": 5, "HoldReasonCode": 34, "HoldReasonSubCode": 104}, "system"),
+        ({"JobStatus": 5, "HoldReasonCode": 34, "HoldReason": "Job has exceeded request_disk (1.00 GB)."}, "system"),
+        ({"JobStatus": 5, "HoldReasonCode": 34, "HoldReason": "Job is using 9KB of space, over the limit"}, "system"),
         ({"JobStatus": 5, "HoldReasonCode": 34, "PeriodicRelease": "/Expr(NumHolds < 3)/"}, "system"),
         ({"JobStatus": 5, "HoldReasonCode": 7, "HoldReasonSubCode": 2}, Cause.START_FAILURE),
         ({"JobStatus": 5, "HoldReasonCode": 26}, "system"),
@@ -132,6 +134,9 @@ def test_a_release_clears_the_hold(tmp_path):
         ("ERROR: Failed to connect to local queue manager\nAUTHENTICATE:1003:Failed", anyjob.AuthenticationFailed),
         ("Number of submitted jobs would exceed MAX_JOBS_PER_OWNER", anyjob.QueueFull),
         ("ERROR: Cannot allocate a cluster id", anyjob.PermissionDenied),
+        ("ERROR: User me@pool is disabled\nUser is disabled", anyjob.PermissionDenied),
+        ("Job 7.0 cannot be released again, has reached SYSTEM_PERIODIC_RELEASES limit", anyjob.PermissionDenied),
+        ("Error: No history file is defined\nExtra Info: The variable HISTORY is not defined", anyjob.DoesNotExist),
     ],
 )
 def test_complaints(words, kind):
@@ -167,7 +172,15 @@ def test_native_commands_replace_drop_or_join(submit_file):
 
 @pytest.mark.parametrize(
     "commands",
-    [{"log": "x"}, {"+AnyjobGate": "1"}, {"max_materialize": 2}, {"a b": 1}, {"rank": "1\nqueue"}, {"rank": "1 \\"}],
+    [
+        {"log": "x"},
+        {"+AnyjobGate": "1"},
+        {"max_materialize": 2},
+        {"skip_if_dataflow": True},
+        {"a b": 1},
+        {"rank": "1\nqueue"},
+        {"rank": "1 \\"},
+    ],
 )
 def test_native_commands_that_would_lose_the_job_are_refused(submit_file, commands):
     with pytest.raises(anyjob.BadParameter, match="native"):

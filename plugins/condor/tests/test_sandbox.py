@@ -24,9 +24,22 @@ def test_by_default_a_job_sees_the_files_and_variables_where_a_machine_shares_th
 
 
 def test_an_enclosing_jobs_settings_do_not_reach_a_new_one(condor, monkeypatch):
-    for name in "_CONDOR_SCRATCH_DIR", "TMPDIR", "OMP_NUM_THREADS", "ANYJOB_INDEX":
+    for name in "_CONDOR_SCRATCH_DIR", "TMPDIR", "OMP_NUM_THREADS", "CUBACORES", "CONDOR_STARTER_PID", "ANYJOB_INDEX":
         monkeypatch.setenv(name, "/enclosing")
     assert "/enclosing" not in ended(condor.submit(JobDescription("env"))).stdout()
+
+
+def test_credentials_that_htcondor_sets_for_the_job_are_not_replaced_by_the_clients(condor, monkeypatch):
+    for name in "KRB5CCNAME", "X509_USER_PROXY":
+        monkeypatch.setenv(name, "/client")
+    native = {"condor": {"environment": "KRB5CCNAME=/machine"}}
+    job = condor.submit(shell("echo $KRB5CCNAME $X509_USER_PROXY", native=native))
+    assert ended(job).stdout() == "/machine /client\n"
+
+
+def test_a_sandbox_has_a_home_that_exists(sandboxed):
+    native = {"condor": {"environment": "HOME=/home/anyjob"}}  # As recent versions set it.
+    assert ended(sandboxed.submit(shell(": >~/settings", native=native))).state is State.DONE
 
 
 def test_by_default_a_job_gets_a_sandbox_where_none_does(sandboxed, monkeypatch, caplog):

@@ -1,10 +1,10 @@
 """HTCondor, through its commands and its job event log."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from anyjob import IncorrectState, Machine, Queue
+from anyjob import IncorrectState, Machine, PermissionDenied, Queue
 from anyjob.adaptor import (
     Alters,
     Answer,
@@ -27,29 +27,31 @@ from anyjob.adaptor import (
     Suspends,
     Watches,
 )
-from anyjob.kit import BatchAdaptor, SpoolAdaptor
-from anyjob_condor import keeper, spool, submit_file
-from anyjob_condor.commands import Commands
+from anyjob.kit import CLUSTER_FIELDS, one_of, seconds
+from anyjob_condor import keeper, spool
+from anyjob_condor.access_point import AccessPoint
 from anyjob_condor.events import Logs
-from anyjob_condor.pool import Pool, file_system
+from anyjob_condor.pool import Pool
 from anyjob_condor.submitter import LARGEST_CLUSTER, Submitter
 from anyjob_condor.witness import Witness
 
 
 class CondorAdaptor(
-    SpoolAdaptor, Finds, Starts, Watches, Disposes, Renders, Suspends, Holds, Alters, Requeues, LimitsSlots, Monitors
+    AccessPoint, Finds, Starts, Watches, Disposes, Renders, Suspends, Holds, Alters, Requeues, LimitsSlots, Monitors
 ):
     """HTCondor, with or without a shared file system."""
 
     contract = 1
-    tested_against = "a real HTCondor 23.9 on one host, with and without a shared file system"
+    tested_against = "real HTCondor 23.9 and 25.14 on one host, with and without a shared file system"
     commands = ("condor_submit", "condor_q", "condor_rm", "condor_qedit", "condor_status", "condor_history")
-    fields = BatchAdaptor.fields | submit_file.FIELDS
+    fields = AccessPoint.fields | CLUSTER_FIELDS - {"queue", "reservation"}
     options: ClassVar[Mapping[str, Option]] = {
-        **BatchAdaptor.options,
+        **AccessPoint.options,
         "spool": Option("A directory on the access point, for the jobs' scripts, event log and output."),
         "file_system": Option(
-            "Whether jobs see the access point's files: shared, separate or auto.", file_system, "auto"
+            "Whether jobs see the access point's files: shared, separate or auto.",
+            one_of("auto", "shared", "separate"),
+            "auto",
         ),
     }
     unused_id = "64999999.0"
@@ -61,11 +63,10 @@ class CondorAdaptor(
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._commands = Commands(self)
-        self._pool = Pool(self._commands, context.options["file_system"])
+        self._pool = Pool(self)
         self._logs = Logs(self.transport)
-        self._submitter = Submitter(self, self._commands, self._pool, self._logs)
-        self._witness = Witness(self, self._commands, self._pool, self._logs)
+        self._submitter = Submitter(self, self._pool, self._logs)
+        self._witness = Witness(self, self._pool, self._logs)
 
     def checks(self) -> Mapping[str, Callable[[], object]]:
         return {**super().checks(), "pool": self.machines}
@@ -83,18 +84,19 @@ class CondorAdaptor(
         return self._submitter.render(request)
 
     def start(self, jobs: Sequence[JobRef]) -> Refusals:
-        self._keep(
+        gated = [
             job for job in jobs if job.request and (job.request.template.after or job.request.submission.slot_limit)
-        )
+        ]
+        keeper.launch(gated, self)
         return [None] * len(jobs)
 
     def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
         waiting = 'member(JobStatus, {1, 5}) && AnyjobGate == "open"'
-        refusals = [
-            *self._commands.where("condor_qedit", jobs, "true", "AnyjobLimit", str(limit)),
-            *self._commands.where("condor_qedit", jobs, waiting, "AnyjobGate", '"slot"'),
-        ]
-        self._keep(jobs)
+        refusals = [*self.control_if("true", "condor_qedit", jobs, "AnyjobLimit", str(limit))]
+        closing = self.control_if(waiting, "condor_qedit", jobs, "AnyjobGate", '"slot"')
+        # A gate that the keeper opens just then looks like a denial. A real one has met the first edit too.
+        refusals += [refusal for refusal in closing if not isinstance(refusal, PermissionDenied)]
+        keeper.launch(jobs, self)
         if refusal := next(filter(None, refusals), None):
             raise refusal
 
@@ -106,36 +108,35 @@ class CondorAdaptor(
 
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
         ours = [job for job in jobs if job.native_id not in self._witness.impostors]
-        refusals = self._commands.control("condor_rm", ours, harmless="not found|already|completed")
+        refusals = self.control("condor_rm", ours, harmless="not found|already|completed")
         by_id = dict(zip([job.native_id for job in ours], refusals, strict=True))
         return [by_id.get(job.native_id) for job in jobs]
 
     def suspend(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._commands.control("condor_suspend", jobs)
+        return self.control("condor_suspend", jobs)
 
     def resume(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._commands.control("condor_continue", jobs)
+        return self.control("condor_continue", jobs)
 
     def hold(self, jobs: Sequence[JobRef]) -> Refusals:
         # condor_hold kills a job that has started.
-        return self._commands.where("condor_hold", jobs, "JobStatus == 1")
+        return self.control_if("JobStatus == 1", "condor_hold", jobs)
 
     def release(self, jobs: Sequence[JobRef]) -> Refusals:
-        return self._commands.control("condor_release", jobs)
+        return self.control("condor_release", jobs)
 
     def requeue(self, jobs: Sequence[JobRef]) -> Refusals:
         allowed = [job for job in jobs if not (job.request and job.request.template.rerunnable is False)]
-        refusals = self._commands.control("condor_vacate_job", allowed)
+        refusals = self.control("condor_vacate_job", allowed)
         by_id = dict(zip([job.native_id for job in allowed], refusals, strict=True))
         return [by_id.get(job.native_id, IncorrectState("It was submitted with rerunnable=False.")) for job in jobs]
 
     def alter(self, jobs: Sequence[JobRef], changes: Mapping[str, Any]) -> Refusals:
-        edits = ["-forward"]  # Otherwise a running job keeps its old limit, while condor_q shows the new one.
-        if "priority" in changes:
-            edits.append(f"JobPrio={changes['priority']}")
+        edits = [f"JobPrio={changes['priority']}"] if "priority" in changes else []
         if "wall_time" in changes:
-            edits.append(f"AllowedJobDuration={submit_file.seconds(changes['wall_time'])}")
-        return self._commands.where("condor_qedit", jobs, "true", *edits)
+            # Without -forward a running job keeps its old limit, while condor_q shows the new one.
+            edits += ["-forward", f"AllowedJobDuration={seconds(changes['wall_time'])}"]
+        return self.control_if("true", "condor_qedit", jobs, *edits)
 
     def queues(self) -> Sequence[Queue]:
         """HTCondor has none: jobs are matched with machines."""
@@ -149,25 +150,21 @@ class CondorAdaptor(
         description = job.request.description
         named = description.output if stream == "stdout" else description.error
         if not named:
-            return False if spool.tidied(job, stream, self.transport) else None
+            return False if spool.tidied(job, stream, self) else None
         if job.info.exit_code is not None or job.info.signal:
             return None
-        self._logs.of(posixpath.dirname(job.handle)).look()
+        self._logs.of(job).look()
         path = posixpath.join(self.working_directory(job.request, description), named)
-        unopened = self._logs.ad(job).get("NumJobStarts") == 0 or spool.left_over(path, job, self._commands)
+        unopened = self._logs.ad(job).get("NumJobStarts") == 0 or spool.left_over(path, job, self)
         return False if unopened else None
 
     def dispose(self, jobs: Sequence[JobRef]) -> None:
         self._logs.unwatch(jobs)
-        spool.tidy(jobs, self._commands)
+        spool.tidy(jobs, self)
 
     def clean(self, jobs: Sequence[JobRef]) -> None:
         directories = {
             posixpath.dirname(job.handle) or self.client_directory(job.request) for job in jobs if job.request
         }
-        spool.remove_inputs(directories, self._commands)
+        spool.remove_inputs(directories, self)
         super().clean(jobs)
-
-    def _keep(self, jobs: Iterable[JobRef]) -> None:
-        for directory in {posixpath.dirname(job.handle) for job in jobs}:
-            keeper.launch(directory, self, self._commands)

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from anyjob import TryLater
 from anyjob.adaptor import Observed
+from anyjob.kit import moment
 
 Ad = Mapping[str, object]
 
@@ -20,6 +21,7 @@ IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 ASKED_FOR = (1, 15)
 """The hold codes of condor_hold, and of a job that was submitted on hold."""
 KEEPER_REASON = "a job that it was to follow has not succeeded"
+_FULL_DISK = 104
 _STATES = dict(enumerate(["Idle", "Running", "Removed", "Completed", "Held", "TransferringOutput", "Suspended"], 1))
 
 
@@ -37,7 +39,7 @@ def parse_ads(text: str) -> list[Ad]:
 def number(ad: Ad, name: str) -> int | None:
     """None too for an expression, which is printed unevaluated."""
     value = ad.get(name)
-    return int(value) if isinstance(value, int | float) and abs(value) < 1e11 else None
+    return int(value) if isinstance(value, (int, float)) and abs(value) < 1e11 else None
 
 
 def text(ad: Ad, name: str) -> str:
@@ -69,8 +71,8 @@ def observed(ad: Ad) -> Observed:
         priority=number(ad, "JobPrio"),
         wall_time=timedelta(seconds=limit) if limit else None,
         attempts=(number(ad, "NumJobStarts") or 0) + (status == IDLE),
-        started=None if status == IDLE else _moment(ad, "JobCurrentStartExecutingDate"),
-        finished=_moment(ad, "CompletionDate"),
+        started=None if status == IDLE else moment(number(ad, "JobCurrentStartExecutingDate")),
+        finished=moment(number(ad, "CompletionDate")),
         cpu_time=timedelta(seconds=seconds) if seconds else None,
         peak_memory=kibibytes << 10 if kibibytes else None,
     )
@@ -78,11 +80,6 @@ def observed(ad: Ad) -> Observed:
 
 def _ending(ad: Ad) -> tuple[int | None, int | None]:
     return (None, number(ad, "ExitSignal") or None) if ad.get("ExitBySignal") else (number(ad, "ExitCode"), None)
-
-
-def _moment(ad: Ad, name: str) -> datetime | None:
-    seconds = number(ad, name) or 0
-    return datetime.fromtimestamp(seconds, UTC) if seconds > 0 else None
 
 
 def _message(ad: Ad, status: int) -> str:
@@ -95,7 +92,7 @@ def _message(ad: Ad, status: int) -> str:
 def _fields(ad: Ad, status: int) -> dict[str, str]:
     fields = {}
     if status in (HELD, REMOVED) and (code := number(ad, "HoldReasonCode")):
-        fields = {"hold_code": str(code), "hold_subcode": str(number(ad, "HoldReasonSubCode") or 0)}
+        fields = {"hold_code": str(code), "hold_subcode": str(_hold_subcode(ad))}
         if status == HELD:
             fields["by"] = (_who(ad, "HoldReason") if code in ASKED_FOR else "policy") or "owner"
             fields["releases_itself"] = "yes" if ad.get("PeriodicRelease") else "no"
@@ -105,6 +102,12 @@ def _fields(ad: Ad, status: int) -> dict[str, str]:
     if status == RUNNING and (ad.get("TransferringInput") or ad.get("TransferringOutput")):
         fields["transfer"] = "output" if ad.get("TransferringOutput") else "input"
     return {name: value for name, value in fields.items() if value}
+
+
+def _hold_subcode(ad: Ad) -> int:
+    """Older machines give a full disk the same codes as a lack of memory, so only the words tell them apart."""
+    full_disk = re.match(r"Job (has exceeded request_disk|is using [0-9]+KB of space)", text(ad, "HoldReason"))
+    return _FULL_DISK if full_disk else number(ad, "HoldReasonSubCode") or 0
 
 
 def _who(ad: Ad, reason: str) -> str:

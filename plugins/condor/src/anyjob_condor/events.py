@@ -1,20 +1,28 @@
 """The job event log, which HTCondor writes on the access point. All the jobs of one client share one."""
 
 import html
-import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 from anyjob.adaptor import Hint, JobRef, Transport
-from anyjob.kit import Tail
-from anyjob_condor.ads import ASKED_FOR, COMPLETED, REMOVED
+from anyjob.kit import Lookout, Tail
+from anyjob_condor.ads import ASKED_FOR, COMPLETED, REMOVED, Ad
 
 Event = Mapping[str, str | int | bool]
 
 _ATTRIBUTE = re.compile(r' *<a n="(\w+)">(?:<i>(-?[0-9]{1,18})</i>|<b v="([tf])"/>|<s>([^<]*))').match
 _NESTED = ('"><c>', "<l><c>", "</c><c>")
 _HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
-_NEWS = {"ExecuteEvent", "JobEvictedEvent", "JobReleaseEvent", "JobSuspendedEvent", "JobUnsuspendedEvent"}
+_NEWS = {
+    "ExecuteEvent",
+    "JobEvictedEvent",
+    "JobHeldEvent",
+    "JobReleaseEvent",
+    "JobSuspendedEvent",
+    "JobUnsuspendedEvent",
+}
 
 
 def log_path(directory: str) -> str:
@@ -51,8 +59,8 @@ class Log:
     def _start_over(self) -> None:
         self._tail = Tail(self._transport, self._path)
         self._parser = Parser()
-        self._current: dict[str, dict[str, object]] = {}
-        self.ads: dict[str, dict[str, object]] = {}
+        self._current: dict[str, dict[str, Any]] = {}
+        self.ads: dict[str, dict[str, Any]] = {}
         """By token: what the events say of each job, in the words of a job ad. JobStatus comes with its end."""
         self.hints: list[Hint] = []
 
@@ -81,14 +89,14 @@ class Log:
                 del self._current[f"{cluster}.{proc}"]
             # A hold that nobody asked for is usually the job's end.
             ended = "JobStatus" in ad or (kind == "JobHeldEvent" and event.get("HoldReasonCode") not in ASKED_FOR)
-            if ended or kind in _NEWS or kind == "JobHeldEvent":
-                self.hints.append(Hint(str(ad["AnyjobToken"]), ended, int(str(ad["NumJobStarts"])) + 1))
+            if ended or kind in _NEWS:
+                self.hints.append(Hint(ad["AnyjobToken"], ended, ad["NumJobStarts"] + 1))
 
 
-def _update(ad: dict[str, object], event: Event) -> None:
+def _update(ad: dict[str, Any], event: Event) -> None:
     match event.get("MyType"):
         case "ExecuteEvent":
-            ad.update(NumJobStarts=int(str(ad["NumJobStarts"])) + 1, LastRemoteHost=event.get("SlotName"))
+            ad.update(NumJobStarts=ad["NumJobStarts"] + 1, LastRemoteHost=event.get("SlotName"))
         case "JobImageSizeEvent":
             ad.update(ResidentSetSize=event.get("ResidentSetSize"))
         case "JobHeldEvent" | "JobReleaseEvent":
@@ -101,44 +109,9 @@ def _update(ad: dict[str, object], event: Event) -> None:
             ad.update(JobStatus=COMPLETED, ExitBySignal=True, ExitSignal=event["TerminatedBySignal"])
 
 
-class Logs:
-    """The logs of all the jobs that one adaptor has seen. Only those with live jobs are watched."""
-
+class Logs(Lookout[Log]):
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._logs: dict[str, Log] = {}
-        self._live: dict[str, set[str]] = {}
+        super().__init__(partial(Log, transport))
 
-    def of(self, directory: str) -> Log:
-        if directory not in self._logs:
-            self._logs[directory] = Log(self._transport, directory)
-        return self._logs[directory]
-
-    def watch(self, directory: str, tokens: Iterable[str]) -> None:
-        self._live.setdefault(directory, set()).update(tokens)
-
-    def unwatch(self, jobs: Iterable[JobRef]) -> None:
-        for job in jobs:
-            if job.request:
-                self._live.get(posixpath.dirname(job.handle), set()).discard(job.request.token)
-
-    def look(self, jobs: Iterable[JobRef]) -> None:
-        tokens: dict[str, list[str]] = {}
-        for job in jobs:
-            if job.request:
-                tokens.setdefault(posixpath.dirname(job.handle), []).append(job.request.token)
-        for directory in tokens:
-            self.watch(directory, tokens[directory])
-            self.of(directory).look()
-
-    def ad(self, job: JobRef) -> Mapping[str, object]:
-        return self.of(posixpath.dirname(job.handle)).ads.get(job.request.token, {}) if job.request else {}
-
-    def hints(self) -> list[Hint]:
-        logs = [self.of(directory) for directory, tokens in self._live.items() if tokens]
-        for log in logs:
-            log.look()
-        hints = [hint for log in logs for hint in log.hints]
-        for log in logs:
-            log.hints.clear()
-        return hints
+    def ad(self, job: JobRef) -> Ad:
+        return self.of(job).ads.get(job.request.token, {}) if job.request else {}

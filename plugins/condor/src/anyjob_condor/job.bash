@@ -45,6 +45,14 @@ anyjob_pack() {
     mv anyjob.part "anyjob.back/$anyjob_box" || rmdir anyjob.back
 }
 
+# HTCondor streams from a pipe, and drops what is still in that when the job exits. `read -t 0` looks and takes nothing.
+anyjob_drain() {
+    local pipe=/dev/fd/$1 deadline=$((SECONDS + 600))
+    [ -p "$pipe" ] || return
+    [ -r "$pipe" ] || sleep 1
+    while read -t 0 <"$pipe" && ((SECONDS < deadline)); do sleep 0.02; done
+}
+
 if (($# == 2)); then
     export ANYJOB_POSITION=$1
     anyjob_box=$2 anyjob_wanted=() anyjob_merged=
@@ -63,10 +71,12 @@ if (($# == 2)); then
     trap 'kill -s TERM -- -$anyjob_child' TERM
     {
         while wait $anyjob_child; anyjob_status=$?; kill -0 $anyjob_child; do :; done
+        kill -s KILL -- -$anyjob_child # What it has left running could keep the pipes full.
     } 2>/dev/null
     if [ -n "$anyjob_sandbox" ]; then
         echo "anyjob: sandbox" >>anyjob.log
         anyjob_pack "${anyjob_wanted[@]}"
     fi
+    { anyjob_drain 3; anyjob_drain 4; } 3>&1 4>&2 2>/dev/null
     exit $anyjob_status
 fi

@@ -1,17 +1,18 @@
 """The pool's machines, and whether they see the access point's files."""
 
 import logging
+import re
 import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from anyjob import BadParameter, JobDescription, Machine, TryLater
-from anyjob.adaptor import Size, suggest
+from anyjob import JobDescription, Machine, TryLater
+from anyjob.adaptor import Size
+from anyjob.kit import fewest_processes
+from anyjob_condor.access_point import AccessPoint
 from anyjob_condor.ads import Ad, number, text
-from anyjob_condor.commands import Commands
 
-FILE_SYSTEMS = ("auto", "shared", "separate")
 _ATTRIBUTES = (
     "Machine FileSystemDomain State TotalCpus TotalMemory TotalGPUs TotalLoadAvg UtsnameSysname UtsnameMachine "
     "MachineResources"
@@ -26,16 +27,8 @@ class Node(NamedTuple):
     resources: frozenset[str]
 
 
-def file_system(value: object) -> str:
-    if (choice := str(value).lower()) not in FILE_SYSTEMS:
-        raise BadParameter(f"expected one of {', '.join(FILE_SYSTEMS)}. {suggest(choice, FILE_SYSTEMS)}")
-    return choice
-
-
 def cores(job: JobDescription) -> int:
-    """HTCondor has no range of processes."""
-    processes = job.processes[0] if isinstance(job.processes, tuple) else job.processes
-    return (processes or 1) * (job.threads_per_process or 1)
+    return (fewest_processes(job) or 1) * (job.threads_per_process or 1)
 
 
 def nodes_in(slots: Iterable[Ad]) -> list[Node]:
@@ -59,9 +52,9 @@ def nodes_in(slots: Iterable[Ad]) -> list[Node]:
 
 
 class Pool:
-    def __init__(self, commands: Commands, choice: str) -> None:
-        self._commands = commands
-        self._choice = choice
+    def __init__(self, access: AccessPoint) -> None:
+        self._access = access
+        self._choice = access.context.options["file_system"]
         self._nodes: Sequence[Node] = ()
         self._expiry = 0.0
 
@@ -70,11 +63,11 @@ class Pool:
         """The file system domain that jobs are kept to, or None if they run in sandboxes."""
         if self._choice == "separate":
             return None
-        domain = self._commands.output("condor_config_val", "FILESYSTEM_DOMAIN").strip().lower()
-        if not domain or not domain.replace(".", "").replace("-", "").replace("_", "").isalnum():
+        domain = self._access.output("condor_config_val", "FILESYSTEM_DOMAIN").strip().lower()
+        if not re.fullmatch(r"[\w.-]+", domain):
             raise TryLater(f"HTCondor gives {domain[:80]!r} as its FILESYSTEM_DOMAIN, which is not a domain's name.")
         query = "condor_status", "-limit", "1", "-constraint", f'FileSystemDomain == "{domain}"'
-        if self._choice == "shared" or self._commands.ads(*query, attributes="Machine"):
+        if self._choice == "shared" or self._access.ads(*query, attributes="Machine"):
             return domain
         logging.getLogger("anyjob").warning(
             "No machine in the pool shares the access point's files, so jobs run in sandboxes and see only what "
@@ -85,7 +78,7 @@ class Pool:
     def nodes(self, *, fresh: bool = False) -> Sequence[Node]:
         """Those that our jobs can run on."""
         if fresh or time.monotonic() >= self._expiry:
-            slots = self._commands.ads("condor_status", "-constraint", "DynamicSlot =!= true", attributes=_ATTRIBUTES)
+            slots = self._access.ads("condor_status", "-constraint", "DynamicSlot =!= true", attributes=_ATTRIBUTES)
             self._nodes = [node for node in nodes_in(slots) if self.domain in (None, node.domain)]
             self._expiry = time.monotonic() + _GOOD_FOR
         return self._nodes

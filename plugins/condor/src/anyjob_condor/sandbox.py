@@ -4,12 +4,12 @@ The submit language cannot spell every file name, so it is given links in the sp
 """
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from anyjob import BadParameter
 from anyjob.adaptor import JobRef
-from anyjob.kit import Pack, SpoolAdaptor, quote
-from anyjob_condor.commands import library
+from anyjob.kit import Pack, quote
+from anyjob_condor.access_point import AccessPoint, library
 from anyjob_condor.spool import script_log
 
 
@@ -26,12 +26,16 @@ def _leaves(path: str) -> bool:
     return path.partition("/")[0] in ("", "..")
 
 
-def linking(pack: Pack, adaptor: SpoolAdaptor) -> Iterator[tuple[str, str]]:
-    """For each job: its columns in the queue statement, and the line of `link_script` that makes them true."""
+def linking(pack: Pack, access: AccessPoint) -> tuple[list[str], str]:
+    """Each job's anyjob_directory and anyjob_inputs, and the script that makes them.
+
+    That is for `AccessPoint.troubles`, and gives the token of each job that cannot start.
+    """
     directories: dict[str, str] = {}
+    columns, lines = [], []
     for request in pack.requests:
         job = request.description
-        directory = adaptor.working_directory(request, job)
+        directory = access.working_directory(request, job)
         link = directories.setdefault(directory, f"{pack.name}+{len(directories)}.directory")
         program = posixpath.normpath(job.executable)
         program = program if "/" in job.executable and not _leaves(program) else ""
@@ -40,12 +44,9 @@ def linking(pack: Pack, adaptor: SpoolAdaptor) -> Iterator[tuple[str, str]]:
         # A predecessor may be what makes the input.
         paths = [directory, link, job.output, error, job.input, "later" * bool(request.after.jobs), program, *staged]
         inputs = f"{pack.directory}/{request.token}+inputs/" if job.input or program or staged else ""
-        yield f"{link} {inputs}", f"task {request.token} {' '.join(quote(path or '') for path in paths)}\n"
-
-
-def link_script(pack: Pack, lines: list[str]) -> str:
-    """For `Commands.troubles`: the token of each job that cannot start, with the reason."""
-    return f"spool={quote(pack.directory)}\n{library('link.bash')}{''.join(lines)}echo done\n"
+        columns.append(f"{link} {inputs}")
+        lines.append(f"task {request.token} {' '.join(quote(path or '') for path in paths)}\n")
+    return columns, f"spool={quote(pack.directory)}\n{library('link.bash')}{''.join(lines)}echo done\n"
 
 
 def box(token: str) -> str:
@@ -53,12 +54,12 @@ def box(token: str) -> str:
     return f"anyjob-{token}"
 
 
-def delivery_script(jobs: Iterable[JobRef], adaptor: SpoolAdaptor) -> str:
-    """For `Commands.troubles`, once these jobs have ended: each box that cannot be emptied, with the reason."""
+def delivery_script(jobs: Iterable[JobRef], access: AccessPoint) -> str:
+    """For `AccessPoint.troubles`, once these jobs have ended: each box that cannot be emptied, with the reason."""
     lines = []
     for job in jobs:
         if request := job.request:
-            directory = adaptor.working_directory(request, request.description)
+            directory = access.working_directory(request, request.description)
             words = directory, box(request.token), script_log(job), "named" * bool(request.template.stage_out)
             lines.append(f"deliver {' '.join(map(quote, words))}\n")
     return f"{library('deliver.bash')}{''.join(lines)}echo done\n"

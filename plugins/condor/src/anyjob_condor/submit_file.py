@@ -1,31 +1,28 @@
 """From a job description to condor_submit's input."""
 
 import math
-import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 
-from anyjob import INDEX, BadParameter, JobDescription, NotSupported
+from anyjob import BadParameter, JobDescription, NotSupported
 from anyjob.adaptor import StateTable
-from anyjob.kit import Pack, eligible
+from anyjob.kit import Pack, eligible, seconds
 from anyjob_condor.events import log_path
 from anyjob_condor.pool import Pool, cores
 from anyjob_condor.sandbox import box
+from anyjob_condor.spool import script_path
 
-FIELDS = frozenset(
-    {"name", "project", "priority", "hold", "rerunnable", "start_time", "after", "native", "wall_time", "nodes"}
-    | {"processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
-    | {"candidate_machines", "os", "arch"}
-)
 _OURS = re.compile(
     r"executable|arg(ument)?s2?|input|std(in|out|err)|output|error|(user)?log(_xml)?|initial_?dir|(job_)?iwd|queue|"
     r"submit_event_notes|should_transfer_files|transfer_(executable|output(_files|_remaps)?|error)|copy_to_spool|"
-    r"output_(destination|directory)|shell|hold|noop_job|if|else|elif|endif|include|use|(my\.)?anyjob.*"
+    r"output_(destination|directory)|shell|hold|noop_job|skip_if_dataflow|if|else|elif|endif|include|use|"
+    r"(my\.)?anyjob.*"
 ).fullmatch
 _JOINED = {"requirements": "({}) && ({})", "periodic_remove": "({}) || ({})", "transfer_input_files": "{1}, {0}"}
 _HAVE_FIELDS = {"cpus": "threads_per_process", "memory": "memory_per_node", "gpus": "gpus_per_node"}
 _ABANDONED_AFTER = 600
+# Earlier versions ignore the limit or misjudge it, and would at most warn once the job is queued.
+_NEEDS_TIME_LIMITS = "if version < 9.7\nerror : wall_time needs HTCondor 9.7 or later\nendif\n"
 
 
 def literal(field: str, text: str, also: str = "") -> str:
@@ -37,24 +34,26 @@ def literal(field: str, text: str, also: str = "") -> str:
     return text.replace("$", "$(DOLLAR)")
 
 
-def seconds(limit: timedelta) -> int:
-    return math.ceil(limit.total_seconds())
-
-
 def lines(commands: Mapping[str, object]) -> str:
     return "".join(f"{name} = {value}\n" for name, value in commands.items() if value is not None)
 
 
-def submit_commands(pack: Pack, pool: Pool, table: StateTable) -> str:
-    """All but the queue statement, which gives each job's anyjob_position, _token, _directory and _inputs."""
-    commands = _plumbing(pack, pool.domain) | _scheduling(pack, table) | _resources(pack.description)
-    commands["requirements"] = " && ".join(_requirements(pack.description, pool))
-    for name, value in _native(pack.description, pool).items():
-        if name in _JOINED:
-            commands[name] = _JOINED[name].format(commands[name], value) if value else commands[name]
-        else:
+def commands_for(pack: Pack, pool: Pool, table: StateTable) -> str:
+    """All but the `queue` statement."""
+    job = pack.description
+    commands = _plumbing(pack, pool.domain) | _scheduling(pack, table) | _resources(job)
+    commands["requirements"] = " && ".join(_requirements(job, pool))
+    for name, value in _native(job, pool).items():
+        if name not in _JOINED:
             commands[name] = value
-    return lines(commands)
+        elif value:
+            commands[name] = _JOINED[name].format(commands[name], value)
+    return (_NEEDS_TIME_LIMITS if job.wall_time else "") + lines(commands)
+
+
+def queue(rows: Iterable[str]) -> str:
+    items = "".join(f"{row.replace('$', '$(DOLLAR)')}\n" for row in rows)
+    return f"queue anyjob_position, anyjob_token, anyjob_directory, anyjob_inputs from (\n{items})\n"
 
 
 def _plumbing(pack: Pack, domain: str | None) -> dict[str, object]:
@@ -62,9 +61,8 @@ def _plumbing(pack: Pack, domain: str | None) -> dict[str, object]:
     spool = literal("spool", pack.directory, also=",;=")
     return {
         "universe": "vanilla",
-        "executable": f"{spool}/{pack.name}+run",
+        "executable": script_path(f"{spool}/{pack.name}"),
         "arguments": f"$(anyjob_position) {box('$(anyjob_token)')}",
-        "copy_to_spool": False,
         "initialdir": f"{spool}/$(anyjob_directory)",
         "output": f"{spool}/$(anyjob_token).out",
         "error": f"{spool}/$(anyjob_token).err",
@@ -87,10 +85,8 @@ def _plumbing(pack: Pack, domain: str | None) -> dict[str, object]:
 def _scheduling(pack: Pack, table: StateTable) -> dict[str, object]:
     job, first = pack.description, pack.requests[0]
     limit = first.submission.slot_limit
-    program = re.sub(r"[^\w.+-]", "", posixpath.basename(job.executable.replace(INDEX, "")))
-    alike = first.submission.uniform or all(request.template.executable == job.executable for request in pack.requests)
     return {
-        "batch_name": literal("name", job.name) if job.name else (alike and program) or "anyjob",
+        "batch_name": literal("name", job.name) if job.name else re.sub(r"[^\w.+-]", "", pack.program) or "anyjob",
         "accounting_group": job.project and literal("project", job.project),
         "priority": job.priority,
         "hold": job.hold or None,

@@ -4,39 +4,36 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from anyjob import Cause, DoesNotExist, Error, JobDescription
-from anyjob.adaptor import Absent, JobRef, Observed, Outcome, Report, Unreachable
-from anyjob.kit import SpoolAdaptor, batches, outcome_in, with_log
-from anyjob_condor import ads
+from anyjob import DoesNotExist, Error
+from anyjob.adaptor import Absent, JobRef, Observed, Report, Unreachable
+from anyjob.kit import batches
+from anyjob_condor import ads, ending
+from anyjob_condor.access_point import IDS_A_CALL, AccessPoint, among, clusters_of, in_clusters
 from anyjob_condor.ads import Ad
-from anyjob_condor.commands import IDS_A_CALL, Commands, among, cluster_of
 from anyjob_condor.events import Logs
 from anyjob_condor.pool import Pool
-from anyjob_condor.sandbox import box, delivery_script
-from anyjob_condor.script import SANDBOX_INPUT
-from anyjob_condor.spool import script_log
 
+_IS_ID = re.compile(r"[1-9][0-9]{0,9}\.[0-9]{1,10}").fullmatch
 _HISTORY_DEPTH = "100000"
 _WAITS_FOR = {"after": "it waits for the jobs that it follows", "slot": "it waits for a slot within its limit"}
 _NO_KEEPER = "the job anyjob-keeper, which would let it start, is held or gone. Release that, or submit again"
-_SANDBOX = "it ran in a sandbox, which has no files of yours unless stage_in names them"
 
 
 class Witness:
-    def __init__(self, adaptor: SpoolAdaptor, commands: Commands, pool: Pool, logs: Logs) -> None:
-        self._adaptor = adaptor
-        self._transport = adaptor.transport
-        self._commands = commands
+    def __init__(self, access: AccessPoint, pool: Pool, logs: Logs) -> None:
+        self._access = access
         self._pool = pool
         self._logs = logs
         self.impostors: set[str] = set()
         """Our jobs' numbers that HTCondor has given to other jobs since."""
         self._kept: set[str] = set()
+        """The clients whose keepers were at work at the last look."""
 
     def reports(self, jobs: Sequence[JobRef]) -> list[Report]:
+        self._logs.watch(jobs)
         found, outage = self._ended(jobs), None
         try:
-            if rest := [job for job in jobs if job.native_id not in found]:
+            if rest := [job for job in jobs if job.native_id not in found and _IS_ID(job.native_id)]:
                 found |= self._queued(rest)
                 # The log again, so that a job which has ended in between is not missed.
                 found |= self._ended(rest)
@@ -46,44 +43,27 @@ class Witness:
             if not found:
                 raise
             outage = Unreachable(str(error))
-        statuses = (ads.COMPLETED,) if outage else (ads.COMPLETED, None)
-        logs = self._closing_logs([j for j in jobs if found.get(j.native_id, {}).get("JobStatus") in statuses])
+        completed = [job for job in jobs if found.get(job.native_id, {}).get("JobStatus") == ads.COMPLETED]
+        lost = [] if outage else [job for job in jobs if job.native_id not in found]
+        logs = ending.close(completed + lost, self._access)
         return [
             self._report(job, found[job.native_id], logs.get(job.native_id, ""))
             if job.native_id in found
-            else outage or Absent(_outcome(logs.get(job.native_id, "")))
+            else outage or Absent(ending.outcome(logs.get(job.native_id, "")))
             for job in jobs
         ]
 
-    def _closing_logs(self, jobs: Sequence[JobRef]) -> dict[str, str]:
-        """A job has not ended until the files from its sandbox are in place, so this sees to that too."""
-        logs = self._script_logs([job for job in jobs if job.request])
-        if senders := [job for job in jobs if "anyjob: sent back\n" in logs.get(job.native_id, "")]:
-            troubles = self._commands.troubles(delivery_script(senders, self._adaptor))
-            logs |= self._script_logs(senders)
-            for job in senders:
-                if job.request and (name := box(job.request.token)) in troubles:
-                    why = f"some of its files stay in {name} in the working directory: {troubles[name]}"
-                    logs[job.native_id] += f"anyjob: undelivered: {why}\n"
-        return logs
-
-    def _script_logs(self, jobs: Sequence[JobRef]) -> dict[str, str]:
-        contents = self._transport.read([script_log(job) for job in jobs], limit=1 << 16)
-        return {job.native_id: (data or b"").decode(errors="replace") for job, data in zip(jobs, contents, strict=True)}
-
     def _ended(self, jobs: Sequence[JobRef]) -> dict[str, Ad]:
         self._logs.look(jobs)
-        owner = {"Owner": self._transport.environment().get("USER")}
+        owner = {"Owner": self._access.transport.environment().get("USER")}
         return {job.native_id: {**ad, **owner} for job in jobs if "JobStatus" in (ad := self._logs.ad(job))}
 
     def _queued(self, jobs: Sequence[JobRef]) -> dict[str, Ad]:
         clients = ",".join({job.request.client for job in jobs if job.request})
         keepers = f'(AnyjobGate =?= "keeper" && stringListMember(AnyjobToken, "{clients}"))'
-        listed = [
-            ad
-            for clusters in _clusters(jobs)
-            for ad in self._ads("condor_q", "-allusers", "-constraint", f"{clusters} || {keepers}")
-        ]
+        listed: list[Ad] = []
+        for some in batches(clusters_of(jobs), IDS_A_CALL):
+            listed += self._ads("condor_q", "-allusers", "-constraint", f"{in_clusters(some)} || {keepers}")
         at_work = [ad for ad in listed if ad.get("JobStatus") in (ads.IDLE, ads.RUNNING)]
         self._kept = {ads.text(ad, "AnyjobToken") for ad in at_work if ad.get("AnyjobGate") == "keeper"}
         found = _ours(jobs, listed)
@@ -93,14 +73,14 @@ class Witness:
 
     def _remembered(self, jobs: Sequence[JobRef]) -> dict[str, Ad]:
         listed: list[Ad] = []
-        for some in batches([job for job in jobs if cluster_of(job.native_id) is not None], IDS_A_CALL):
+        for some in batches(jobs, IDS_A_CALL):
             limits = "-limit", str(len(some)), "-scanlimit", _HISTORY_DEPTH
             with suppress(DoesNotExist):  # The site keeps no history.
                 listed += self._ads("condor_history", *limits, "-constraint", among(some))
         return _ours(jobs, reversed(listed))  # The newest comes first.
 
     def _ads(self, *command: str) -> list[Ad]:
-        return self._commands.ads(*command, attributes=ads.JOB_ATTRIBUTES)
+        return self._access.ads(*command, attributes=ads.JOB_ATTRIBUTES)
 
     def _report(self, job: JobRef, ad: Ad, log: str) -> Report:
         try:
@@ -113,7 +93,8 @@ class Witness:
             return seen
         if seen.state == "Idle":
             return self._waiting(job, ad, seen)
-        return _completed(job.request.template, seen, log) if seen.state == "Completed" and not seen.signal else seen
+        exited = seen.state == "Completed" and not seen.signal
+        return ending.completed(job.request.template, seen, log) if exited else seen
 
     def _waiting(self, job: JobRef, ad: Ad, seen: Observed) -> Observed:
         assert job.request
@@ -129,38 +110,6 @@ class Witness:
                 why = "no machine in the pool has the cores, memory, GPUs and resources that it asks for"
                 return seen._replace(fields={"obstacle": "size"}, message=why)
         return seen
-
-
-def _completed(job: JobDescription, seen: Observed, log: str) -> Observed:
-    """HTCondor knows only how the script ended. Its log tells a start failure, a signal and an exit code apart."""
-    seen = with_log(seen, log.replace(SANDBOX_INPUT, job.input or ""))
-    stuck, link, replaced = (_note(log, kind) for kind in ("undelivered", "left behind", "replaced"))
-    failed = seen.exit_code or seen.cause
-    remarks = [
-        seen.message,
-        _SANDBOX if failed and "anyjob: sandbox\n" in log and not job.stage_in else "",
-        stuck,
-        link and f"{link} did not come back, as it is a link to a directory or to nothing",
-        replaced and f"files that it has replaced, such as {replaced}, are kept as NAME.~N~",
-    ]
-    if not (failed or seen.signal) and (stuck or (link and job.stage_out)):
-        seen = seen._replace(cause=Cause.STAGING)
-    return seen._replace(message="; ".join(filter(None, remarks)))
-
-
-def _outcome(log: str) -> Outcome | None:
-    stuck = _note(log, "undelivered")
-    return Outcome(Cause.STAGING, message=stuck) if stuck else outcome_in(log)
-
-
-def _note(log: str, kind: str) -> str:
-    match = re.search(f"^anyjob: {kind}: (.*)", log, re.MULTILINE)
-    return match[1] if match else ""
-
-
-def _clusters(jobs: Sequence[JobRef]) -> list[str]:
-    clusters = sorted({str(cluster) for job in jobs if (cluster := cluster_of(job.native_id)) is not None})
-    return [f"member(ClusterId, {{{','.join(some)}}})" for some in batches(clusters, 5000)]
 
 
 def _ours(jobs: Sequence[JobRef], listed: Iterable[Ad]) -> dict[str, Ad]:
