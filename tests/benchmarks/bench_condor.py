@@ -1,69 +1,85 @@
-"""HTCondor, beside its bare commands."""
+"""HTCondor, beside its bare commands. PSI/J and submitit have no executor for it."""
 
+import os
 import subprocess
 import time
 
-from rows import Row, notice, service, timed
+from contestant import Contestant, bytes_printed, printed
+from races import BARE
+from trials import Site, races
 
+NAME = "HTCondor"
 TESTBED = ["condor"]
-ROWS = [
-    Row(
-        "HTCondor accepts 1,000 different commands", "anyjob_accept", 1000, {"submit_each": 10, "bare_accept": None}, 3
-    ),
-    Row("From an HTCondor job's end to wait returning", "anyjob_notice", 12, {"polling_notice": 2}, 1),
-]
-# Held, so that accepted jobs do not start and compete for the CPUs.
-HELD = "hold = true\n+Benchmark = true\n"
+LARGEST_CLUSTER = 1000  # The test bed's MAX_JOBS_PER_SUBMISSION.
 
 
 def tidy():
-    subprocess.run(["condor_rm", "-constraint", "Benchmark"], capture_output=True, check=False)
-    while _condor("condor_q", "-constraint", "Benchmark", "-limit", "1", "-af", "ClusterId"):
+    subprocess.run(["condor_rm", "-all"], capture_output=True, check=False)
+    while printed("condor_q", "-limit", "1", "-af", "ClusterId"):
         time.sleep(0.2)
 
 
-def _condor(*command, stdin=""):
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True).stdout
+def _quoted(words):
+    return '"' + " ".join(f"'{word}'" for word in words) + '"'
 
 
-def _submit(commands):
-    return _condor("condor_submit", "-terse", "-", stdin=f"should_transfer_files = no\n{commands}\n").split()[0]
+def _queued(work, copies):
+    commands = {
+        "arguments": _quoted(work.command[1:]),
+        "environment": _quoted(f"{name}={value}" for name, value in work.environment.items()),
+        "allowed_job_duration": work.minutes and 60 * work.minutes,
+        "request_memory": work.megabytes,
+    }
+    return "".join(f"{name} = {value}\n" for name, value in commands.items() if value) + f"queue {copies}\n"
 
 
-def anyjob_accept(count):
-    from anyjob import JobDescription
+class Commands(Contestant):
+    """Jobs run in place on the shared file system, with files for their output and an event log to wait on."""
 
-    fields = {"hold": True, "native": {"condor": {"+Benchmark": True}}}
-    with service("condor://") as condor:
-        return timed(
-            lambda: condor.submit_many([JobDescription("/bin/echo", arguments=[n], **fields) for n in range(count)])
+    def cluster(self, works, copies=1):
+        first, here = works[0], os.getcwd()
+        common = (
+            f"executable = {first.command[0]}\nshould_transfer_files = no\nhold = {first.hold}\n"
+            f"initialdir = {first.directory or here}\nlog = {here}/log\n"
+            f"output = {here}/$(ClusterId).$(ProcId).out\nerror = {here}/$(ClusterId).$(ProcId).err\n"
         )
+        submit_file = common + "".join(_queued(work, copies) for work in works)
+        return printed("condor_submit", "-terse", "-", stdin=submit_file).partition(".")[0]
+
+    def submit_each(self, works):
+        return [self.cluster([work]) for work in works]
+
+    def submit_many(self, works):
+        return [self.cluster(works)]
+
+    def submit_array(self, work, count):
+        return [self.cluster([work], min(LARGEST_CLUSTER, left)) for left in range(count, 0, -LARGEST_CLUSTER)]
+
+    def status(self, clusters):
+        return len(printed("condor_q", *clusters, "-af:j", "JobStatus", "HoldReason").splitlines())
+
+    reattach = status
+
+    def list(self, clusters):
+        return self.status([])
+
+    def cancel(self, clusters):
+        printed("condor_rm", *clusters)
+
+    def run(self, works):
+        (cluster,) = self.submit_many(works)
+        printed("condor_wait", "log")
+        with open("log") as log:
+            assert log.read().count("(return value 0)") == len(works)
+        return [f"{cluster}.{proc}" for proc in range(len(works))]
+
+    def output(self, jobs):
+        return bytes_printed("cat", *(f"{job}.out" for job in jobs))
+
+    def stage(self, work):
+        printed("cp", "-R", work.stage_in, work.directory)
+        self.run([work])
+        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
-def submit_each(count):
-    return timed(lambda: [_submit(f"{HELD}executable = /bin/echo\narguments = {n}\nqueue") for n in range(count)])
-
-
-def bare_accept(count):
-    return timed(lambda: _submit(f"{HELD}executable = /bin/echo\narguments = $(ProcId)\nqueue {count}"))
-
-
-def anyjob_notice(count):
-    from anyjob import JobDescription
-
-    def run(*command):
-        job = condor.submit(JobDescription(command[0], arguments=command[1:]))
-        job.wait()
-        assert job.state_detail == "Condor:Completed"
-
-    with service("condor://") as condor:
-        return notice(count, run)
-
-
-def polling_notice(count):
-    def run(program, option, script):
-        job = _submit(f"executable = {program}\narguments = \"{option} '{script}'\"\nqueue")
-        while _condor("condor_q", job, "-af", "JobStatus") not in ("", "4\n"):
-            time.sleep(1)
-
-    return notice(count, run)
+ROWS = races(Site(lambda: "condor://", {BARE: Commands}, most=10_000, runs=50))
