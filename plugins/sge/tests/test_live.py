@@ -10,6 +10,7 @@ from helpers import GATE, TRUE, alive, ended, shell, until
 
 import anyjob
 from anyjob import Cause, Phase, State
+from anyjob.adaptor import JobRef
 
 pytestmark = pytest.mark.live
 REFUSED = 'echo "error: commlib error: got select error (Connection refused)" >&2; exit 1'
@@ -54,10 +55,11 @@ def test_a_job_from_elsewhere_is_left_in_the_error_state(sge):
     assert ended(job).state is State.CANCELED
 
 
-def test_a_finished_job_from_elsewhere_is_found_in_the_accounting(sge, monkeypatch, wrap):
+def test_a_finished_job_from_elsewhere_is_found_in_the_accounting(sge, wrap):
     number = qsub("-o", "/dev/null", "exit", "4")
     until(lambda: output("qacct", "-j", number))
-    wrap(qacct='[ "$1" != -f ] || exit 1; exec $real "$@"')  # It is not among the recent records.
+    # It is not among the recent records, and only Son of Grid Engine's qacct has -m.
+    wrap(tail="exit 0", qacct='[ "$1" != -m ] && exec $real "$@"')
     assert ended(sge.get_job(f"[sge://]-[{number}]")).exit_code == 4
 
 
@@ -113,6 +115,13 @@ def test_odd_text_in_other_jobs_changes_nothing(sge):
         output("qdel", other)
 
 
+def test_qdel_gets_no_more_ids_than_it_reports_on(sge, wrap):
+    wrap(qdel="echo $# >>counts")
+    adaptor = sge._engine.backend.adaptor
+    assert adaptor.cancel_jobs([JobRef(str(64_000_000 + n)) for n in range(501)]) == [None] * 501
+    assert Path("counts").read_text().split() == ["500", "1"]
+
+
 def test_an_outage_leaves_a_job_stale(sge, wrap):
     job = sge.submit(TRUE.replace(hold=True))
     wrap(qstat=f'[ -e back ] && exec $real "$@"; {REFUSED}')
@@ -154,6 +163,19 @@ def test_the_users_default_options_apply_and_do_no_harm(sge, monkeypatch):
     assert (job.state, job.stdout()) == (State.DONE, "short.q XXX+9 unset\n")
 
 
+@pytest.mark.parametrize("default", ["-q short.q", "-l arch=none", "-pe none", "-U nobody", "-s r -u nobody"])
+def test_the_sites_default_filters_for_qstat_hide_no_job(sge, monkeypatch, default):
+    job = sge.submit(TRUE.replace(hold=True, queue="all.q", gpus_per_node=9, native={"sge": {"w": None}}))
+    common = Path("root/default/common")
+    common.mkdir(parents=True)
+    for path in Path(os.environ["SGE_ROOT"], "default/common").iterdir():
+        (common / path.name).symlink_to(path)
+    (common / "sge_qstat").write_text(f"{default}\n")
+    monkeypatch.setenv("SGE_ROOT", os.path.abspath("root"))
+    assert f" {job.native_id} " not in output("qstat")
+    assert (job.refresh().phase, job.info.stale, job.info.queue) == (Phase.HELD, False, "all.q")
+
+
 def test_a_spool_path_may_hold_grid_engines_separators(sge, tmp_path):
     with anyjob.Service("sge://", spool=os.fspath(tmp_path / "a b,c:d")) as service:
         jobs = service.submit_array(shell("echo $ANYJOB_INDEX"), range(2))
@@ -171,7 +193,7 @@ def test_a_hold_of_the_sites_is_told_from_the_users(sge, wrap):
     job = sge.submit(TRUE.replace(hold=True))
     assert (job.refresh().held_by, job.info.blocked) == ("user", False)
     # Only a manager can place one, so the two listings change places.
-    wrap(qstat="exec $real $(echo \"$*\" | sed 's/ hu / HS /; s/ hsho / hu /; s/ HS / hsho /')")
+    wrap(qstat="exec $real $(echo \"$*\" | sed 's/ hu$/ HS/; s/ hsho$/ hu/; s/ HS$/ hsho/')")
     until(lambda: job.refresh().held_by == "system")
     assert job.info.blocked
     with pytest.raises(anyjob.PermissionDenied):

@@ -1,15 +1,14 @@
 import itertools
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import anyjob
-from anyjob import Cause, State
+from anyjob import State
 from anyjob.adaptor import Result
-from anyjob_sge import GridEngineAdaptor, accounting, ids, listing, site, values
+from anyjob_sge import GridEngineAdaptor, listing, site, values
 from anyjob_sge.refusals import blame
 
 TABLE = GridEngineAdaptor.states()
@@ -22,11 +21,6 @@ def job(state="r", more=""):
 
 def qstat(*jobs):
     return f"<?xml version='1.0'?>\n<job_info><queue_info>{''.join(jobs)}</queue_info></job_info>\n"
-
-
-def qacct(**facts):
-    facts = {"jobname": NAME, "jobnumber": 7, "taskid": "undefined", "failed": 0, "exit_status": 0, **facts}
-    return "=" * 62 + "\n" + "".join(f"{key:12} {value}   \n" for key, value in facts.items())
 
 
 def test_folded_tasks_each_get_their_state():
@@ -59,48 +53,13 @@ def test_every_combination_of_flags_on_a_started_job_is_in_the_table():
         assert row.state is (State.SUSPENDED if suspended else State.RUNNING)
 
 
-@pytest.mark.parametrize(
-    ("facts", "cause"),
-    [
-        ({}, None),
-        ({"exit_status": "137 (Killed)"}, Cause.EXIT_CODE),
-        ({"failed": "100 : assumedly after job", "exit_status": 137}, Cause.SIGNAL),
-        ({"failed": "100 : assumedly after job"}, Cause.UNDETERMINED),
-        ({"failed": 100, "exit_status": 138, "category": "-l s_rt=60", "ru_wallclock": "61s"}, Cause.TIME_LIMIT),
-        ({"failed": 37, "exit_status": 137}, Cause.TIME_LIMIT),
-        ({"failed": 37, "exit_status": 137, "category": "-l h_rt=600", "ru_wallclock": "9s"}, Cause.SIGNAL),
-        (
-            {"failed": 37, "exit_status": 137, "category": "-l h_rt=600,h_vmem=1G", "maxvmem": "1.2GB"},
-            Cause.MEMORY_LIMIT,
-        ),
-        ({"failed": "19 : before writing exit_status"}, Cause.NODE_FAILURE),
-    ],
-)
-def test_accounting_gives_the_cause(facts, cause):
-    ((_, _, seen),) = accounting.verdicts(qacct(failed="25 : rescheduling") + qacct(**facts))
-    assert TABLE.match(seen.state, seen.fields).cause is cause
+@pytest.mark.parametrize("state", ["Tr", "dThRr"])
+def test_open_cluster_scheduler_keeps_the_r_of_a_job_that_is_suspended_at_a_threshold(state):
+    assert TABLE.match(state).state is State.SUSPENDED
 
 
-@pytest.mark.parametrize("failed", ["25 : rescheduling", "26 : opening input/output file", "28 : changing into"])
-def test_exit_status_0_of_a_job_that_never_ran_is_no_verdict(failed):
-    ((_, _, seen),) = accounting.verdicts(qacct(failed=failed))
-    assert (TABLE.match(seen.state, seen.fields), seen.exit_code) == (None, None)
-
-
-def test_the_record_of_another_job_with_the_same_number_is_kept_apart():
-    text = qacct(exit_status=3, taskid=2) + qacct(jobname="old", taskid=2)
-    found = [(native_id, mark, seen.exit_code) for native_id, mark, seen in accounting.verdicts(text)]
-    assert found == [("7.2", ids.mark_in(NAME), 3), ("7.2", "", 0)]
-
-
-@pytest.mark.parametrize("text", ["2027-01-02T14:11:03", "Sat Jan  2 14:11:03 2027", "01/02/2027 14:11:03.000"])
-def test_times(text):
-    assert values.moment(text) == datetime(2027, 1, 2, 14, 11, 3, tzinfo=UTC)
-
-
-def test_units():
+def test_sizes():
     assert [values.size(text) for text in ("2K", "2k", "1.5GB", "-")] == [2048, 2000, 3 << 29, None]
-    assert {values.duration(text) for text in ("108000", "30:00:00", "30::", "1:06:00:00")} == {timedelta(hours=30)}
 
 
 def test_one_refusal_among_successes_is_blamed_on_its_job():
@@ -137,22 +96,18 @@ def test_a_neighbours_text_changes_no_state(data):
 
 VALUES = st.text("0123456789:.-,/ sGBkT", max_size=30) | st.text(max_size=10)
 TAGS = ["tasks", "JB_priority", "JAT_start_time", "queue_name", "start_time", "id"]
-KEYS = ["failed", "exit_status", "taskid", "start_time", "cpu", "maxvmem", "ru_wallclock", "slots", "category"]
 XML = st.dictionaries(st.sampled_from(TAGS), VALUES).map(lambda d: "".join(f"<{k}>{v}</{k}>" for k, v in d.items()))
 OUTPUTS = st.one_of(
     st.text(),
     XML.map(lambda more: qstat(job(more=more))),
     XML.map(lambda more: f"<qrstat><ar_summary>{more}</ar_summary></qrstat>"),
     VALUES.map(lambda text: f"<qhost><host><hostvalue name='mem_total'>{text}</hostvalue></host></qhost>"),
-    st.dictionaries(st.sampled_from(KEYS), VALUES).map(
-        lambda facts: qacct(**{"failed": 37, "exit_status": 137, **facts})
-    ),
 )
 
 
 @given(OUTPUTS)
 def test_any_output_gives_a_result_or_a_clear_error(text):
-    for parse in listing.rows, listing.details, accounting.verdicts, site.machines, site.reservations:
+    for parse in listing.rows, listing.details, site.machines, site.reservations:
         with suppress(anyjob.Error):
             list(parse(text))
     assert all(isinstance(error, anyjob.Error) for error in blame(Result(1, text.encode()), ["7"]).values())

@@ -19,7 +19,7 @@ from anyjob.adaptor import (
     Reserves,
     Suspends,
 )
-from anyjob.kit import BatchAdaptor, batches, links, relinked
+from anyjob.kit import CLUSTER_FIELDS, BatchAdaptor, batches, links, relinked
 from anyjob_sge import directives, ids, throttle
 from anyjob_sge.following import IDS_A_CALL, Following
 from anyjob_sge.listing import Row
@@ -34,7 +34,7 @@ class GridEngineAdaptor(Following, Suspends, Holds, Alters, Requeues, LimitsSlot
     contract = 1
     tested_against = "a real Son of Grid Engine 8.1.9 on one node"
     commands = ("qsub", "qstat", "qdel", "qconf", "qalter", "qhold", "qrls", "qmod", "qhost")
-    fields = BatchAdaptor.fields | directives.FIELDS
+    fields = BatchAdaptor.fields | CLUSTER_FIELDS
     options: ClassVar[Mapping[str, Option]] = {
         **BatchAdaptor.options,
         "parallel_environment": Option("The parallel environments to choose from: a name, or a pattern such as mpi*."),
@@ -89,8 +89,8 @@ class GridEngineAdaptor(Following, Suspends, Holds, Alters, Requeues, LimitsSlot
         return _answers(jobs, refused)
 
     def set_slot_limit(self, jobs: Sequence[JobRef], limit: int) -> None:
-        chain, listing = list(links(jobs, limit, self.split_id)), list(self.query(_ids(jobs)))
-        if any(array and throttle.has_gap(throttle.waiting(listing, array, held_too=True)) for array, _, _ in chain):
+        chain, rows = list(links(jobs, limit, self.split_id)), self.rows()
+        if any(array and throttle.has_gap(throttle.waiting(rows, array)) for array, _, _ in chain):
             raise anyjob.NotSupported("Grid Engine keeps to no slot limit once an array's waiting tasks have a gap.")
         refused: Refused = {}
         for array, waiting, follows in chain:
@@ -127,25 +127,24 @@ class GridEngineAdaptor(Following, Suspends, Holds, Alters, Requeues, LimitsSlot
         heirs = {ids.split_id(job)[0]: before for job, before in relinked(follows, leaving, ids.split_id).items()}
         for number, before in heirs.items():
             self._make_follow([number], before)
-        unstarted = {job for row in rows if row.observed.state in ("qw", "hqw") for job in row.native_ids}
         spared: set[str] = set()
         for number, tasks in throttle.arrays(limited).items():
-            waiting = {job for job in unstarted if job.startswith(f"{number}.")}
+            waiting = throttle.waiting(rows, number)
             spared |= throttle.within(waiting & leaving, waiting - leaving)
             if new := [task for task in tasks if task.native_id in spared]:
                 throttle.skip(self.transport, new)
-        # One that has started meanwhile may have missed the list.
-        return leaving - {
-            job for row in (self.rows() if spared else ()) if row.waits for job in row.native_ids if job in spared
-        }
+        if spared:  # One that has started meanwhile may have missed the list.
+            spared &= {job for row in self.rows() if row.waits for job in row.native_ids}
+        return leaving - spared
 
     def _change_holds(self, command: str, jobs: Sequence[JobRef]) -> Refused:
         asked, refused = set(_ids(jobs)), Refused()
         if arrays := throttle.arrays(jobs):
-            listing, skipped = list(self.query(list(arrays))), throttle.skipped(self.transport, jobs)
+            rows = [row for row in self.rows() if row.number in arrays]
+            holds, skipped = self.holds(rows), throttle.skipped(self.transport, jobs)
             for number, tasks in arrays.items():
-                waiting = throttle.waiting(listing, number, held_too=True)
-                free = throttle.waiting(listing, number, held_too=False)
+                waiting = throttle.waiting(rows, number)
+                free = waiting.difference(holds)
                 moved = waiting.intersection(_ids(tasks))
                 moved |= throttle.within(skipped & waiting, moved if command == "qhold" else moved | free)
                 if throttle.has_gap(free - moved if command == "qhold" else free | moved):

@@ -3,40 +3,20 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 from typing import Any
 
-from anyjob import INDEX, BadParameter, JobDescription
+from anyjob import BadParameter, JobDescription
 from anyjob.adaptor import ReservationRequest
-from anyjob.kit import Pack, eligible, number
-from anyjob_sge import ids, parallel, values
+from anyjob.kit import Pack, number, seconds, stamp
+from anyjob_sge import ids, options, parallel
 from anyjob_sge.site import Site
 
-FIELDS = frozenset(
-    {"name", "queue", "project", "priority", "hold", "rerunnable", "start_time", "after", "reservation", "native"}
-    | {"wall_time", "nodes", "processes", "threads_per_process", "memory_per_node", "gpus_per_node", "resources"}
-    | {"candidate_machines", "os", "arch"}
-)
-_OURS = ("b", "clear", "cwd", "e", "help", "i", "j", "N", "o", "shell", "sync", "t", "tc", "terse", "verify", "wd")
-_FLAGS = ("h", "hard", "notify", "V")
-_SEVERAL_WORDS = {
-    "pe": (r"\s*\S+\s+[0-9,-]+\s*", "mpi 8"),
-    "binding": (r"\s*((env|pe|set)\s+)?\S+\s*", "pe linear:2"),
-    "soft": (r"\s*(-\w+\s+\S+(\s+|$))+", "-q big.q -l ssd"),
-}
-"""Each with the form of its value, and an example."""
 _MEMORY = ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss", "h_data", "mem")
 _GPUS = ("gpu", "gpus", "ngpus", "GPU", "gpu_card")
 _NAME = r"[^\x00-\x20\x7f-\U0010ffff/:@\\*?<]"
 
-Native = Mapping[str, str | bool | None]
 
-
-def seconds(limit: timedelta) -> str:
-    return f"{limit.total_seconds():.0f}"
-
-
-def resource_list(requests: Mapping[str, object]) -> str:
+def _resource_list(requests: Mapping[str, object]) -> str:
     return ",".join(f"{name}={value}" for name, value in requests.items())
 
 
@@ -51,7 +31,7 @@ def job_list(native_ids: Iterable[str]) -> str:
 def qsub(pack: Pack, site: Site, settings: Mapping[str, Any]) -> list[str]:
     """As a binary job, the script is started by no login shell, and is not searched for directives."""
     job = pack.description
-    native = _native(job.native.get("sge", {}))
+    native = options.checked(job.native.get("sge", {}))
     environment, share = _environment(job, site, settings, native.get("pe"))
     requests = _requests(job, site, settings, share)
     if isinstance(extra := native.get("l"), str):
@@ -80,54 +60,43 @@ def qsub(pack: Pack, site: Site, settings: Mapping[str, Any]) -> list[str]:
         "p": job.priority,
         "h": job.hold,
         "r": None if job.rerunnable is None else "y" if job.rerunnable else "n",
-        "a": job.start_time and values.stamp(job.start_time),
+        "a": job.start_time and stamp(job.start_time),
         "hold_jid": ",".join(map(str, filter(None, predecessors))) or None,
         "pe": environment,
-        "l": resource_list(requests) or None,
+        "l": _resource_list(requests) or None,
         "w": "e" if checkable else None,
     }
     script = [posixpath.basename(pack.script), *["rerunnable"] * bool(job.rerunnable)]
-    return ["qsub", *_words(generated | native), "/usr/bin/env", "bash", *script]
+    return ["qsub", *options.words(generated | native), "/usr/bin/env", "bash", *script]
 
 
 def qalter(changes: Mapping[str, Any], requests: Mapping[str, str]) -> list[str]:
     """-l replaces all of a job's `requests`, so they are given again."""
     limit = changes.get("wall_time")
-    resources = limit and resource_list({**requests, "h_rt": seconds(limit)})
-    return ["qalter", *_words({"p": changes.get("priority"), "q": changes.get("queue"), "l": resources})]
+    resources = limit and _resource_list({**requests, "h_rt": seconds(limit)})
+    return ["qalter", *options.words({"p": changes.get("priority"), "q": changes.get("queue"), "l": resources})]
 
 
 def qrsub(request: ReservationRequest, site: Site, allowed: str | None) -> list[str]:
     if request.name and not re.fullmatch(r"[A-Za-z][\w.-]*", request.name, re.ASCII):
         raise BadParameter("name: a reservation's name is a letter, followed by letters, digits and _.-")
-    native = _native(request.native)
+    native = options.checked(request.native)
     nodes = request.nodes or (None if request.slots else len(request.machines))
     if nodes and not request.slots:  # Whole machines.
-        cores = [
-            m.cores for m in site.known_machines if m.cores and (m.name in request.machines or not request.machines)
-        ]
-        request = request._replace(slots=nodes * min(cores, default=1))
+        machines = [m for m in site.inventory.machines() if m.name in request.machines or not request.machines]
+        request = request._replace(slots=nodes * min((m.cores for m in machines if m.cores), default=1))
     shape = parallel.Shape(request.slots or 1, nodes=nodes or None)
     single = shape.slots == 1 or "pe" in native
     generated: dict[str, object] = {
         "N": request.name,
-        "a": request.start_time and values.stamp(request.start_time),
+        "a": request.start_time and stamp(request.start_time),
         "d": seconds(request.duration),
         "q": request.queue,
         "u": ",".join(request.users) or None,
         "l": f"hostname={'|'.join(request.machines)}" if request.machines else None,
         "pe": None if single else f"{parallel.choose(site.environments, shape, request.queue, allowed)} {shape.slots}",
     }
-    return ["qrsub", *_words(generated | native)]
-
-
-def _words(options: Mapping[str, object]) -> list[str]:
-    words: list[str] = []
-    for name, value in options.items():
-        if value is not None and value is not False:
-            arguments = [] if value is True else str(value).split() if name in _SEVERAL_WORDS else [str(value)]
-            words += [f"-{name}", *arguments, *["-hard"] * (name == "soft")]
-    return words
+    return ["qrsub", *options.words(generated | native)]
 
 
 def _name(pack: Pack) -> str:
@@ -136,8 +105,7 @@ def _name(pack: Pack) -> str:
         raise BadParameter(
             "name: Grid Engine takes up to 400 ASCII characters, with no digit first, no space and none of /:@\\*?<"
         )
-    alike = pack.requests[0].submission.uniform or all(r.template.executable == job.executable for r in pack.requests)
-    program = "".join(re.findall(_NAME, posixpath.basename(job.executable).replace(INDEX, ""))) if alike else ""
+    program = "".join(re.findall(_NAME, pack.program))
     return job.name or program.lstrip("0123456789")[:400] or "anyjob"
 
 
@@ -178,8 +146,8 @@ def _requests(job: JobDescription, site: Site, settings: Mapping[str, Any], shar
         if not re.fullmatch(r"[\w.-]+", name):
             raise BadParameter(f"resources: {name!r} is not the name of a resource. `qconf -sc` lists them.")
         requests[name] = count / parts(name) if count % parts(name) else count // parts(name)
-    if job.candidate_machines or job.os or job.arch:
-        requests["hostname"] = "|".join(machine.name for machine in eligible(site.known_machines, job))
+    if machines := site.inventory.chosen(job):
+        requests["hostname"] = "|".join(machine.name for machine in machines)
     return requests
 
 
@@ -192,25 +160,10 @@ def _is_measured(name: str, site: Site) -> bool:
 def _check_memory(job: JobDescription, site: Site) -> None:
     """A machine that is down does not say how much it has."""
     if job.memory_per_node:
-        sizes = [machine.memory for machine in site.known_machines]
+        sizes = [machine.memory for machine in site.inventory.machines()]
         if sizes and all(size and size < job.memory_per_node for size in sizes):
             raise BadParameter(f"memory_per_node: no machine has {job.memory_per_node}. `qhost` shows what they have.")
 
 
 def _counted(site: Site, names: Iterable[str]) -> str | None:
     return next((name for name in names if site.consumables.get(name, "NO") != "NO"), None)
-
-
-def _native(given: Native) -> dict[str, object]:
-    native: dict[str, object] = {name.removeprefix("-"): value for name, value in given.items()}
-    for name, value in native.items():
-        if not re.fullmatch(r"[A-Za-z_]+", name):
-            raise BadParameter(f'native: {name!r} is not an option of qsub, such as "l" or "binding".')
-        if name in _OURS or (name == "w" and value in ("v", "p")):
-            raise BadParameter(f"native: anyjob could not follow a job submitted with its own -{name}.")
-        # qsub would take the stray word for the program, and a job that runs `true` succeeds.
-        if isinstance(value, str) and name in _FLAGS:
-            raise BadParameter(f"native: -{name} takes no value. Give True, not {value!r}.")
-        if value and name in _SEVERAL_WORDS and not re.fullmatch(_SEVERAL_WORDS[name][0], str(value)):
-            raise BadParameter(f"native: the value of -{name} is like {_SEVERAL_WORDS[name][1]!r}, not {value!r}.")
-    return native

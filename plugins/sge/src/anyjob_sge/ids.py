@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from anyjob.kit import fold_ranges
+from anyjob.kit import by_array, fold_ranges
 
-_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
+_ID = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})?")
 
 
 def task_id(array_id: str, slot: int) -> str:
@@ -25,10 +25,7 @@ def mark_in(name: str) -> str:
 
 def by_number(native_ids: Iterable[str]) -> dict[str, list[int]]:
     """Each job number, with the tasks that are meant. Other text is left out: commands would take it for a name."""
-    jobs: dict[str, list[int]] = {}
-    for parts in filter(None, map(_ID.fullmatch, native_ids)):
-        jobs.setdefault(parts[1], []).extend([int(parts[2])] if parts[2] else [])
-    return jobs
+    return by_array(filter(_ID.fullmatch, native_ids), split_id)
 
 
 def targets(native_ids: Iterable[str]) -> list[str]:

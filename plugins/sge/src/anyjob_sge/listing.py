@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from anyjob.adaptor import Observed
-from anyjob.kit import expand_ranges, number
+from anyjob.kit import duration, expand_ranges, moment, number
 from anyjob_sge import ids, values
 
 
@@ -58,8 +58,8 @@ def _row(job_id: str, tasks: str, slots: list[Element]) -> Row:
         machines=tuple(dict.fromkeys(host for _, _, host in places)),
         queue=places[0][0] if places else ",".join(queue.text or "" for queue in job.findall("hard_req_queue")) or None,
         priority=number(job.findtext("JB_priority", "")),
-        wall_time=values.duration(requests.get("h_rt", "")),
-        started=None if "q" in state else values.moment(job.findtext("JAT_start_time", "")),
+        wall_time=duration(requests.get("h_rt", "")),
+        started=None if "q" in state else moment(job.findtext("JAT_start_time", "")),
     )
     predecessors = [other.text or "" for other in job.findall("predecessor_jobs")]
     mark = ids.mark_in(job.findtext("JB_name", ""))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from anyjob import NO_LIMIT, Machine, Queue, Reservation
-from anyjob.kit import number
+from anyjob.kit import Inventory, decimal, duration, moment, number
 from anyjob_sge import values
 
 _SYSTEMS = {"lx": "Linux", "ulx": "Linux", "xlx": "Linux", "sol": "SunOS", "darwin": "Darwin", "fbsd": "FreeBSD"}
@@ -24,10 +24,11 @@ def sections(text: str, first_key: str) -> dict[str, dict[str, str]]:
 
 
 class Site:
-    """What a submission needs to know is asked for once, and only if it is needed."""
+    """What jobs need to know of it is asked for once, and only if it is needed."""
 
     def __init__(self, output: Callable[..., str]) -> None:
         self._output = output
+        self.inventory = Inventory(self.machines)
 
     @cached_property
     def consumables(self) -> dict[str, str]:
@@ -39,7 +40,7 @@ class Site:
     def environments(self) -> dict[str, dict[str, str]]:
         """The parallel environments that some queue offers, with those queues under the key `queues`."""
         offers: dict[str, list[str]] = {}
-        for queue, settings in self._queue_settings().items():
+        for queue, settings in self.known_queues.items():
             for name in re.findall(r"[^\s,\]]+", re.sub(r"\[[^=\[]*=", "", settings.get("pe_list", ""))):
                 offers.setdefault(name, []).append(queue)
         options = [word for name in offers if name != "NONE" for word in ("-sp", name)]
@@ -47,8 +48,11 @@ class Site:
         return {name: {**settings, "queues": " ".join(offers.get(name, ()))} for name, settings in found.items()}
 
     @cached_property
-    def known_machines(self) -> list[Machine]:
-        return self.machines()
+    def known_queues(self) -> dict[str, dict[str, str]]:
+        return self._queue_settings()
+
+    def limits(self, queue: str) -> dict[str, str]:
+        return {name: _for_all(value) for name, value in self.known_queues.get(queue, {}).items()}
 
     def machines(self) -> list[Machine]:
         return list(machines(self._output("qhost", "-xml", "-q")))
@@ -57,8 +61,8 @@ class Site:
         summaries = values.document(self._output("qstat", "-xml", "-g", "c"), "job_info")
         slots = {queue.findtext("name"): number(queue.findtext("total", "")) for queue in summaries}
         for name, settings in self._queue_settings().items():
-            limit = settings.get("h_rt", "").partition(",")[0]  # What follows is for particular machines.
-            yield Queue(name, NO_LIMIT if limit == "INFINITY" else values.duration(limit), slots.get(name))
+            limit = _for_all(settings.get("h_rt", ""))
+            yield Queue(name, NO_LIMIT if limit == "INFINITY" else duration(limit), slots.get(name))
 
     def reservations(self) -> Iterator[Reservation]:
         summaries = values.document(self._output("qrstat", "-xml", "-u", "*"), "qrstat")
@@ -67,6 +71,11 @@ class Site:
 
     def _queue_settings(self) -> dict[str, dict[str, str]]:
         return sections(self._output("qconf", "-sq", "*"), "qname")
+
+
+def _for_all(setting: str) -> str:
+    """What follows a comma is for particular machines."""
+    return setting.partition(",")[0]
 
 
 def machines(text: str) -> Iterator[Machine]:
@@ -81,7 +90,7 @@ def machines(text: str) -> Iterator[Machine]:
                 available=any(not state.strip("aA") for state in states),
                 cores=number(facts.get("num_proc", "")),
                 memory=values.size(facts.get("mem_total", "")),
-                load=values.decimal(facts.get("load_avg", "")),
+                load=decimal(facts.get("load_avg", "")),
                 os=_SYSTEMS.get(system.rstrip("0123456789")),
                 arch=_PROCESSORS.get(processor, processor) or None,
             )
@@ -95,8 +104,8 @@ def reservations(text: str) -> Iterator[Reservation]:
         users = [user.get("user") or user.text or "" for user in summary.findall("acl_list/*")]
         yield Reservation(
             facts.get("id", ""),
-            values.moment(facts.get("start_time", "")),
-            values.moment(facts.get("end_time", "")),
+            moment(facts.get("start_time", "")),
+            moment(facts.get("end_time", "")),
             sum(number(share.get("slots", "")) or 0 for share in granted),
             tuple(dict.fromkeys(share.get("queue_instance", "").partition("@")[2] for share in granted)),
             tuple(users or [facts.get("owner", "")]),

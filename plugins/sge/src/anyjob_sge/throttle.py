@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from anyjob import NotSupported
 from anyjob.adaptor import JobRef, Transport
-from anyjob.kit import Listed
 from anyjob_sge import ids
+from anyjob_sge.listing import Row
 
 GAP = NotSupported(
     "This would leave a gap among the array's waiting tasks, and Grid Engine would then ignore the slot limit. "
@@ -38,13 +38,10 @@ def skip(transport: Transport, tasks: Sequence[JobRef]) -> None:
     transport.append(f"{tasks[0].handle}+skipped", lines.encode())
 
 
-def waiting(listing: Iterable[Listed], number: str, *, held_too: bool) -> set[str]:
+def waiting(rows: Iterable[Row], number: str) -> set[str]:
     """The tasks of this array that have never started."""
-    return {
-        task
-        for task, _, seen in listing
-        if task.startswith(f"{number}.") and seen.state in ("qw", "hqw") and (held_too or "hold" not in seen.fields)
-    }
+    unstarted = [row for row in rows if row.number == number and row.observed.state in ("qw", "hqw")]
+    return {task for row in unstarted for task in row.native_ids}
 
 
 def within(tasks: Iterable[str], others: Iterable[str]) -> set[str]:
