@@ -53,6 +53,11 @@ def test_a_failure_that_the_library_made_up_does_not_overrule_a_clean_record(sai
     assert verdict(said, CLEAN, LIMIT, guesses=True) == Absent(CLEAN)
 
 
+def test_a_job_that_exits_0_when_it_is_told_to_stop_at_its_limit_has_overrun():
+    record = CLEAN._replace(cause=Cause.UNDETERMINED, started=CLEAN.finished - LIMIT)
+    assert cause(verdict(MADE_UP[2], record, LIMIT, guesses=True)) is Cause.TIME_LIMIT
+
+
 def test_a_job_that_had_failed_before_our_cancel_is_not_canceled():
     said = {"state": "FAILED", "end": "exited", "exit_code": 3}
     assert cause(verdict(said, CLEAN._replace(exit_code=3), LIMIT, guesses=True), canceled=True) is Cause.EXIT_CODE

@@ -73,6 +73,8 @@ def _failure(said: Said, record: Outcome, usage: Mapping[str, float], *, guesses
         return "exited", None
     if signal := Signals.__members__.get(said.get("signal", "")):
         return "signaled", int(signal)
+    if record.cause is Cause.UNDETERMINED and record.finished:  # It was told to stop, and left in good order.
+        return "signaled", None
     if said.get("exit_code") and record.cause is not Cause.CANCELED_BY_USER:
         return "exited", None
     # Grid Engine also calls a job aborted that was deleted: as it ran, or with no usage at all as it waited.
