@@ -2,6 +2,7 @@ import os
 import ssl
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import pytest
 from helpers import put_on_path
@@ -57,6 +58,7 @@ def grid():
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.verify_flags |= ssl.VERIFY_ALLOW_PROXY_CERTS
     with (
+        mock.patch.dict(os.environ, LD_PRELOAD=os.environ["TESTBED_GRIDFTP_PRELOAD"]),
         TemporaryDirectory(dir=os.environ["TESTBED_GRIDFTP_DIR"]) as directory,
         serving(tls, Path(directory), os.environ["TESTBED_GRIDFTP"]) as ce,
     ):

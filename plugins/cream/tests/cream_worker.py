@@ -88,7 +88,8 @@ class Job:
             program.chmod(0o755)
         streams = [self.ad.get(name, "/dev/null") for name in ("stdoutput", "stderror")]
         line = f'exec "{program}" {self.ad.get("arguments", "")} > "{streams[0]}" 2> "{streams[1]}"'
-        variables = {"X509_USER_PROXY": str(self.directory / "proxy"), "X509_CERT_DIR": os.getenv("X509_CERT_DIR", "")}
+        variables = {name: os.getenv(name, "") for name in ("X509_CERT_DIR", "LD_PRELOAD")}
+        variables["X509_USER_PROXY"] = str(self.directory / "proxy")
         with self.lock:
             if self.cancelled.is_set():
                 return 1
