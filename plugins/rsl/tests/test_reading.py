@@ -50,6 +50,7 @@ def test_a_file_as_people_save_it():
     [
         ("", "line 1: found the end of the file"),
         ("&(executable=a)\n(arguments='b)", "line 2: the quote"),
+        ('\n&(a="1\n2" (* 3\n *))(b=^*c**d)', "line 4: the quote"),
         ("&(executable=a)\n\n(* b", "line 3: the comment"),
         ("&(executable=a\n(stdout=b)", "line 2: found '='"),
         ("&(executable=a))", "line 1: found '\\)'"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import anyjob
 from anyjob import BadParameter, JobDescription
-from anyjob_rsl import Relation, conjunction, globus, multi_request, nordugrid, with_native
+from anyjob_rsl import Relation, conjunction, multi_request, with_native
 from anyjob_rsl.formats import RSL, XRSL
 
 kinds = pytest.mark.parametrize("kind", [RSL, XRSL])
@@ -54,8 +54,8 @@ values = st.recursive(
     max_leaves=5,
 )
 shared = ["executable", "arguments", "environment", "stdin", "stdout", "stderr", "count", "rsl_substitution"]
-jobs = st.sampled_from([globus, nordugrid]).flatmap(
-    lambda dialect: st.lists(st.tuples(st.sampled_from(shared) | st.sampled_from(dialect.OWN), values), max_size=5)
+jobs = st.sampled_from(RSL.dialects).flatmap(
+    lambda dialect: st.lists(st.tuples(st.sampled_from(shared) | st.sampled_from(dialect.peculiar), values), max_size=5)
 )
 
 

@@ -1,37 +1,56 @@
 """A job's attributes, which a dialect takes one by one. Whatever it leaves is an obstacle."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from anyjob import BadParameter, JobDescription
-from anyjob.adaptor import Reading, Remark
-from anyjob_rsl.parser import Clause, Node, Variable, Word, canonical
+from anyjob.adaptor import Draft, Reading
+from anyjob_rsl.parser import Clause, Joined, Node, Variable, canonical
 
 LONGEST = 1 << 22
-"""How many characters the values may come to, once their variables are replaced."""
+"""How many characters may take the place of variables."""
 MARK = "\0"
 """Stands on both sides of the name of a variable that the file leaves to the service."""
 _ALWAYS_SET = ("HOME", "LOGNAME")
 
 Value: TypeAlias = "str | list[Value]"
+Meaning = TypeVar("Meaning")
 
 
 class Unfit(Exception):
     """Why the attribute that is being read cannot be carried over."""
 
 
-class Attributes:
+class Dialect(NamedTuple):
+    """Names are `canonical`, apart from those in `native`."""
+
+    name: str
+    adaptor: str
+    touching_joins: bool
+    read: Callable[["Attributes"], None]
+    own: Iterable[str]
+    """Those of the attributes that `read` takes which the other dialect lacks."""
+    native: Iterable[str]
+    needless: Mapping[str, str]
+    """Each with the reason."""
+    impossible: Mapping[str, tuple[str, str | None]]
+    """Each with the reason, and the field that can take its place."""
+
+    @property
+    def peculiar(self) -> list[str]:
+        """All the attributes that the other dialect lacks."""
+        return [*self.own, *map(canonical, self.native), *self.needless, *self.impossible]
+
+
+class Attributes(Draft):
     def __init__(self, clauses: list[Clause]) -> None:
-        self.fields: dict[str, Any] = {}
-        self._obstacles: list[Remark] = []
-        self._notes: list[Remark] = []
+        super().__init__()
         self._variables: dict[str, str] = {}
         self._room = LONGEST
         self._left: dict[str, list[Clause]] = {}
         for clause in clauses:
-            self._left.setdefault(clause.name, []).append(clause)
+            self._left.setdefault(canonical(clause.spelling), []).append(clause)
         self._written = dict(self._left)
         for clause in self._left.pop("rslsubstitution", ()):
             self._define(clause)
@@ -39,76 +58,39 @@ class Attributes:
     def __contains__(self, name: str) -> bool:
         return canonical(name) in self._left
 
-    def take(self, name: str, field: str | None = None, *, repeats: bool = False) -> Iterator[list[Value]]:
-        """Yields the values once, unless the attribute is missing or an obstacle."""
-        clauses = self._left.pop(canonical(name), [])
-        with self.reading(name, field):
-            if any(clause.alternative for clause in clauses):
-                raise Unfit("it is one of several alternatives, and a job description makes no choices")
-            if operators := {clause.operator for clause in clauses} - {"="}:
-                raise Unfit(f"only = can be carried over, and not {min(operators)}")
-            lists = [self._evaluated(clause.values, clause.line) for clause in clauses]
-            if not repeats and any(values != lists[0] for values in lists):
-                raise Unfit(f"it is given again on line {clauses[-1].line}, with another value")
-            if lists:
-                yield [value for values in (lists if repeats else lists[:1]) for value in values]
+    def take(
+        self, name: str, field: str | None, meaning: Callable[[list[Value]], Meaning], *, repeats: bool = False
+    ) -> Meaning | None:
+        """What its values mean. None if it is missing, or an obstacle because `meaning` raises `Unfit`."""
+        if clauses := self._left.pop(canonical(name), None):
+            try:
+                return meaning(self._values(clauses, repeats))
+            except Unfit as reason:
+                self.obstacle(name, str(reason), field)
+        return None
+
+    def each(self, name: str, field: str, meaning: Callable[[Value], Meaning]) -> list[Meaning]:
+        """Likewise for a list, where one unfit value leaves the others."""
+        meanings = []
+        for value in self.take(name, field, list, repeats=True) or ():
+            try:
+                meanings.append(meaning(value))
+            except Unfit as reason:
+                self.obstacle(name, str(reason), field)
+        return meanings
 
     def text(self, name: str, field: str | None = None) -> str:
         """One value with no variables left in it. Empty if it is missing or an obstacle."""
-        for values in self.take(name, field):
-            with self.reading(name, field):
-                return plain(single(values))
-        return ""
+        return self.take(name, field, _text) or ""
 
     def number(self, name: str, field: str) -> int:
-        text = self.text(name, field).strip()
-        if re.fullmatch(r"\+?[0-9]{1,9}|", text):
-            return int(text or 0)
-        self.obstacle(name, f"{text[:40]!r} is not a whole number from 0 to 999999999", field)
-        return 0
+        return self.take(name, field, _number) or 0
 
     def flag(self, name: str, field: str | None = None) -> bool:
-        text = self.text(name, field).strip().lower()
-        if text not in ("yes", "true", "no", "false", ""):
-            self.obstacle(name, f"{text[:40]!r} is neither yes nor no", field)
-        return text in ("yes", "true")
-
-    def native(self, adaptor: str, names: Iterable[str]) -> None:
-        for name in names:
-            for values in self.take(name):
-                with self.reading(name):
-                    if MARK in (text := single(values)) and name in ("gass_cache", "logpattern"):
-                        self.note(name, "its variables cannot be carried over, so GRAM uses its usual place")
-                        continue
-                    text = plain(text)
-                    self.fields.setdefault("native", {}).setdefault(adaptor, {})[name] = text
-                    self.note(name, f"only {adaptor}:// understands it, and gets it as a native option")
-
-    def needless(self, reasons: dict[str, str]) -> None:
-        for name, reason in reasons.items():
-            if self._left.pop(canonical(name), None):
-                self.note(name, reason)
-
-    def impossible(self, name: str, reason: str, field: str | None = None) -> None:
-        if self._left.pop(canonical(name), None):
-            self.obstacle(name, reason, field)
+        return self.take(name, field, _flag) or False
 
     def add(self, field: str, *items: object) -> None:
         self.fields.setdefault(field, []).extend(items)
-
-    def note(self, name: str, reason: str) -> None:
-        self._notes.append(Remark(self._written[canonical(name)][0].spelling, reason))
-
-    def obstacle(self, name: str, reason: str, field: str | None = None) -> None:
-        first = self._written[canonical(name)][0]
-        self._obstacles.append(Remark(first.spelling, f"line {first.line}: {reason}", field))
-
-    @contextmanager
-    def reading(self, name: str, field: str | None = None) -> Iterator[None]:
-        try:
-            yield
-        except Unfit as reason:
-            self.obstacle(name, str(reason), field)
 
     def set(self, name: str, field: str, value: Any) -> None:
         """For a value that a job description may refuse."""
@@ -119,43 +101,91 @@ class Attributes:
         else:
             self.fields[field] = value
 
-    def result(self, language: str) -> Reading:
+    def keep(self, adaptor: str, name: str, text: str) -> None:
+        self.native(adaptor)[name] = text
+        self.note(name, f"only {adaptor}:// understands it, and gets it as a native option")
+
+    def note(self, attribute: str, reason: str) -> None:
+        super().note(self._written[canonical(attribute)][0].spelling, reason)
+
+    def obstacle(self, attribute: str, reason: str, field: str | None = None) -> None:
+        first = self._written[canonical(attribute)][0]
+        super().obstacle(first.spelling, f"line {first.line}: {reason}", field)
+
+    def read_as(self, dialect: Dialect) -> Reading:
+        dialect.read(self)
+        self.fields["queue"] = self.text("queue", "queue")
+        if self.flag("dry_run"):
+            self.obstacle("dry_run", "the job would really run. Use Service.render to see what would be sent")
+        for name in dialect.native if self._left else ():
+            if (text := self.take(name, None, _text)) is not None:
+                self.keep(dialect.adaptor, name, text)
         for name in self._left:
-            self.obstacle(name, f"{language} has no such attribute that anyjob knows")
-        fields = {field: value for field, value in self.fields.items() if value}
-        return Reading(fields, list(dict.fromkeys(self._obstacles)), list(dict.fromkeys(self._notes)))
+            if name in dialect.needless:
+                self.note(name, dialect.needless[name])
+            else:
+                unknown = f"{dialect.name} has no such attribute that anyjob knows", None
+                self.obstacle(name, *dialect.impossible.get(name, unknown))
+        return self.reading()
 
     def _define(self, clause: Clause) -> None:
         if clause.alternative or clause.operator != "=":
-            self.obstacle(clause.name, "it must be written with =, and not among alternatives")
+            self.obstacle(clause.spelling, "it must be written with =, and not among alternatives")
         for pair in clause.values:
-            match self._evaluated([pair], clause.line):
-                case [[str(name), str(value)]]:
+            match self._evaluated(pair, clause.line):
+                case [str(name), str(value)]:
                     self._variables[name] = value
                 case _:
-                    self.obstacle(clause.name, "each of its values must be (name value)")
+                    self.obstacle(clause.spelling, "each of its values must be (name value)")
 
-    def _evaluated(self, nodes: list[Node], line: int) -> list[Value]:
-        return [
-            "".join(self._piece(piece, line) for piece in node.pieces)
-            if isinstance(node, Word)
-            else self._evaluated(node, line)
-            for node in nodes
-        ]
+    def _values(self, clauses: list[Clause], repeats: bool) -> list[Value]:
+        if any(clause.alternative for clause in clauses):
+            raise Unfit("it is one of several alternatives, and a job description makes no choices")
+        if operators := {clause.operator for clause in clauses} - {"="}:
+            raise Unfit(f"only = can be carried over, and not {min(operators)}")
+        first, *others = [[self._evaluated(node, clause.line) for node in clause.values] for clause in clauses]
+        if repeats:
+            return first + [value for values in others for value in values]
+        if any(values != first for values in others):
+            raise Unfit(f"it is given again on line {clauses[-1].line}, with another value")
+        return first
 
-    def _piece(self, piece: str | Variable, line: int) -> str:
-        if isinstance(piece, Variable):
-            match self._evaluated(piece.values, line):
-                case [str(name)] if MARK not in name:
-                    piece = self._variables.get(name, f"{MARK}{name}{MARK}")
-                case [str(name), str(default)] if MARK not in name:
-                    piece = self._variables.get(name, f"{MARK}{name}{MARK}" if name in _ALWAYS_SET else default)
-                case _:
-                    raise BadParameter(f"line {line}: a variable is written $(NAME) or $(NAME default).")
-        self._room -= len(piece)
+    def _evaluated(self, node: Node, line: int) -> Value:
+        if isinstance(node, str):
+            return node
+        if isinstance(node, list):
+            return [self._evaluated(inner, line) for inner in node]
+        pieces = node.pieces if isinstance(node, Joined) else [node]
+        return "".join(piece if isinstance(piece, str) else self._replaced(piece, line) for piece in pieces)
+
+    def _replaced(self, variable: Variable, line: int) -> str:
+        match self._evaluated(variable.values, line):
+            case [str(name)] if MARK not in name:
+                text = self._variables.get(name, f"{MARK}{name}{MARK}")
+            case [str(name), str(default)] if MARK not in name:
+                text = self._variables.get(name, f"{MARK}{name}{MARK}" if name in _ALWAYS_SET else default)
+            case _:
+                raise BadParameter(f"line {line}: a variable is written $(NAME) or $(NAME default).")
+        self._room -= len(text)
         if self._room < 0:
             raise BadParameter(f"line {line}: with their variables replaced, the values exceed {LONGEST} characters.")
-        return piece
+        return text
+
+
+def _text(values: Value) -> str:
+    return plain(single(values))
+
+
+def _number(values: Value) -> int:
+    if not re.fullmatch(r"\+?[0-9]{1,9}|", text := _text(values).strip()):
+        raise Unfit(f"{text[:40]!r} is not a whole number from 0 to 999999999")
+    return int(text or 0)
+
+
+def _flag(values: Value) -> bool:
+    if (text := _text(values).strip().lower()) not in ("yes", "true", "no", "false", ""):
+        raise Unfit(f"{text[:40]!r} is neither yes nor no")
+    return text in ("yes", "true")
 
 
 def single(values: Value) -> str:

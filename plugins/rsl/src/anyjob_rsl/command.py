@@ -4,6 +4,7 @@ import re
 
 from anyjob import BadParameter, JobDescription
 from anyjob.adaptor import Size
+from anyjob.kit import fewest_processes, minutes
 from anyjob_rsl.syntax import Relation
 
 _FINDER = ["/usr/bin/env", "--"]
@@ -49,14 +50,13 @@ def megabytes_a_process(description: JobDescription, processes: int | None) -> i
 
 def gram_resources(description: JobDescription) -> list[Relation]:
     """What the job asks of the batch system, in GRAM's words. Of a range of processes it asks for the least."""
-    processes = description.processes[0] if isinstance(description.processes, tuple) else description.processes
-    processes = processes or description.nodes
+    processes = fewest_processes(description) or description.nodes
     values = {
         "queue": description.queue,
         "project": description.project,
         "count": processes,
         "host_count": description.nodes,
-        "max_wall_time": -(-int(description.wall_time.total_seconds()) // 60) if description.wall_time else None,
+        "max_wall_time": minutes(description.wall_time) if description.wall_time else None,
         "max_memory": megabytes_a_process(description, processes),
     }
     return [Relation(name, value) for name, value in values.items() if value]

@@ -5,14 +5,14 @@ import os
 import posixpath
 from abc import abstractmethod
 from collections.abc import Mapping
-from types import ModuleType
 from typing import ClassVar
 
 from anyjob import BadParameter, JobDescription
 from anyjob.adaptor import Format, Reading, is_url
-from anyjob_rsl import globus, nordugrid
-from anyjob_rsl.attributes import Attributes
+from anyjob_rsl.attributes import Attributes, Dialect
 from anyjob_rsl.command import each_node, gram_resources, megabytes_a_process, written_command
+from anyjob_rsl.globus import GLOBUS
+from anyjob_rsl.nordugrid import NORDUGRID, in_sandbox
 from anyjob_rsl.parser import Parser, canonical
 from anyjob_rsl.places import CLIENT
 from anyjob_rsl.syntax import Reference, Relation, Value, conjunction, with_native
@@ -23,19 +23,19 @@ _SHARED = frozenset(
 )
 
 
-class _Dialect(Format):
+class _Format(Format):
     contract = 1
-    readers: ClassVar[tuple[ModuleType, ...]]
-    """The first is taken unless the file has more attributes that only the other knows."""
-    adaptor: ClassVar[str]
+    dialects: ClassVar[tuple[Dialect, Dialect]]
+    """The first is written, and is read unless the file has more attributes that only the other knows."""
 
     def read(self, data: bytes) -> Reading:
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
-        clauses = Parser(text, touching_joins=False).job()
-        names = {clause.name for clause in clauses}
-        if max(self.readers, key=lambda reader: len(names & set(map(canonical, reader.OWN)))) is globus:
-            return globus.read(Attributes(clauses))
-        return nordugrid.read(Attributes(Parser(text, touching_joins=True).job()))
+        clauses = Parser(text, touching_joins=self.dialects[0].touching_joins).job()
+        names = {canonical(clause.spelling) for clause in clauses}
+        dialect = max(self.dialects, key=lambda dialect: len(names.intersection(dialect.peculiar)))
+        if dialect is not self.dialects[0]:
+            clauses = Parser(text, touching_joins=dialect.touching_joins).job()
+        return Attributes(clauses).read_as(dialect)
 
     def write(self, description: JobDescription) -> str:
         for field, value in description.given.items():
@@ -55,16 +55,16 @@ class _Dialect(Format):
             **self.attributes(description, description.processes),
         }
         relations = [Relation(name, value) for name, value in attributes.items() if value is not None]
-        return conjunction(with_native(relations, description.native.get(self.adaptor, {})), "\n ") + "\n"
+        native = description.native.get(self.dialects[0].adaptor, {})
+        return conjunction(with_native(relations, native), "\n ") + "\n"
 
     @abstractmethod
     def attributes(self, description: JobDescription, processes: int | None) -> Mapping[str, Value | None]:
         """Those that the dialects do not share."""
 
 
-class RSL(_Dialect):
-    readers = globus, nordugrid
-    adaptor = "gram"
+class RSL(_Format):
+    dialects = GLOBUS, NORDUGRID
     fields = _SHARED | {"working_directory", "project"}
 
     def attributes(self, description: JobDescription, processes: int | None) -> Mapping[str, Value | None]:
@@ -76,23 +76,19 @@ class RSL(_Dialect):
         for field, listed in paths.items():
             if any(map(is_url, listed)):
                 raise BadParameter(f"{field}: Globus would take this path for a URL. Put ./ in front.")
+        single = "single" if processes or description.nodes else None
         return {
             "directory": description.working_directory,
             "name": description.name,
-            "job_type": "mpi"
-            if description.category == "mpi"
-            else "single"
-            if processes or description.nodes
-            else None,
+            "job_type": "mpi" if description.category == "mpi" else single,
             **{relation.attribute: relation.value for relation in gram_resources(description)},
             "file_stage_in": [(_far_end(here), there) for here, there in description.stage_in],
             "file_stage_out": [(there, _far_end(here)) for there, here in description.stage_out],
         }
 
 
-class XRSL(_Dialect):
-    readers = nordugrid, globus
-    adaptor = "arc"
+class XRSL(_Format):
+    dialects = NORDUGRID, GLOBUS
     fields = _SHARED | {"start_time", "arch"}
 
     def attributes(self, description: JobDescription, processes: int | None) -> Mapping[str, Value | None]:
@@ -129,6 +125,6 @@ def _far_end(path: str) -> Reference | str:
 
 
 def _in_sandbox(field: str, path: str) -> str:
-    if not nordugrid.in_sandbox(path) or path.startswith("@"):
+    if not in_sandbox(path) or path.startswith("@"):
         raise BadParameter(f"{field}: xRSL takes only plain names inside the job's directory, and not {path!r}.")
     return path

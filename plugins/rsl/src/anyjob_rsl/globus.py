@@ -2,93 +2,70 @@
 
 import posixpath
 import shlex
+from functools import partial
 
-from anyjob.adaptor import Reading
-from anyjob_rsl.attributes import MARK, Attributes, Unfit, pair, single, variable_name, words
+from anyjob_rsl.attributes import MARK, Attributes, Dialect, Unfit, Value, pair, single, variable_name, words
 from anyjob_rsl.command import as_path, memory_per_node, read_command
 from anyjob_rsl.places import CACHE, Places, far_end, in_shell, is_plain
 from anyjob_rsl.syntax import SERVICE_VARIABLES
 
-_NATIVE = [
-    *["max_cpu_time", "gass_cache", "username", "loglevel", "logpattern", "savejobdescription"],
-    *["email_address", "email_on_abort", "email_on_execution", "email_on_termination", "email_on_suspend"],
-]
-_NEEDLESS = {
-    **dict.fromkeys(["two_phase", "save_state", "expiration"], "anyjob keeps track of the job itself"),
-    **dict.fromkeys(["gram_my_job", "proxy_timeout"], "GRAM5 ignores it too"),
-    "resource_manager_contact": "the service's URL says where the job runs",
-    **dict.fromkeys(["label", "subjob_start_type", "subjob_comms_type"], "it matters only among several jobs"),
-}
-_IMPOSSIBLE = {
-    "restart": "it takes up a job that exists. Use anyjob.get_job for that",
-    "file_clean_up": "anyjob removes no files when a job ends",
-    "remote_io_url": "the job would find no file in $GLOBUS_REMOTE_IO_URL",
-}
-OWN = [
-    *["directory", "scratch_dir", "library_path", "project", "name", "job_type", "host_count"],
-    *["max_time", "max_wall_time", "max_memory", "min_memory"],
-    *["file_stage_in", "file_stage_in_shared", "file_stage_out", *_NATIVE, *_NEEDLESS, *_IMPOSSIBLE],
-]
-"""The attributes that ARC lacks."""
 _STREAMS = {"stdin": ("input", "<"), "stdout": ("output", ">"), "stderr": ("error", "2>")}
 _TERMINAL = ("/dev/stdout", "/dev/stderr")
 
 
-def read(job: Attributes) -> Reading:
+def _read(job: Attributes) -> None:
     places = Places(job)
-    _environment(job, places)
+    job.fields["environment"] = dict(
+        filter(None, job.each("environment", "environment", partial(_variable, job, places)))
+    )
+    job.take("library_path", "setup", partial(_library_path, job, places), repeats=True)
     _command(job, places)
     _streams(job, places)
     _staging(job, places)
     _resources(job)
-    job.fields |= {name: job.text(name, name) for name in ("name", "queue", "project")}
-    job.native("gram", _NATIVE)
-    job.needless(_NEEDLESS)
-    for name, reason in _IMPOSSIBLE.items():
-        job.impossible(name, reason)
-    if job.flag("dry_run"):
-        job.obstacle("dry_run", "the job would really run. Use Service.render to see what would be sent")
-    return job.result("RSL")
+    job.fields |= {name: job.text(name, name) for name in ("name", "project")}
+    for name in "gass_cache", "logpattern":
+        if (text := job.take(name, None, single)) is None:
+            continue
+        if is_plain(text):
+            job.keep("gram", name, text)
+        else:
+            job.note(name, "its variables cannot be carried over, so GRAM uses its usual place")
 
 
-def _environment(job: Attributes, places: Places) -> None:
-    variables = job.fields["environment"] = {}
-    for values in job.take("environment", "environment", repeats=True):
-        for value in values:
-            with job.reading("environment", "environment"):
-                name, text = pair(value)
-                if is_plain(text):
-                    variables[variable_name(name)] = text
-                else:
-                    job.add("setup", f"export {variable_name(name)}={places.expanded(text, may_be_empty=True)}")
-                for variable in set(text.split(MARK)[1::2]).intersection(SERVICE_VARIABLES):
-                    job.note("environment", f"$({variable}) is empty unless the job runs on gram://")
-    for values in job.take("library_path", "setup", repeats=True):
-        with job.reading("library_path", "setup"):
-            # Setup lines cannot change a variable that the description sets.
-            if given := variables.pop("LD_LIBRARY_PATH", None):
-                job.add("setup", f"export LD_LIBRARY_PATH={shlex.quote(given)}")
-            paths = places.expanded(":".join(words(values)))
-            job.add("setup", f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{paths}')
+def _variable(job: Attributes, places: Places, value: Value) -> tuple[str, str] | None:
+    """None for one that needs a setup line."""
+    name, text = pair(value)
+    if is_plain(text):
+        return variable_name(name), text
+    job.add("setup", f"export {variable_name(name)}={in_shell(places.checked(text, may_be_empty=True))}")
+    for variable in set(text.split(MARK)[1::2]).intersection(SERVICE_VARIABLES):
+        job.note("environment", f"$({variable}) is empty unless the job runs on gram://")
+    return None
+
+
+def _library_path(job: Attributes, places: Places, values: Value) -> None:
+    paths = in_shell(places.checked(":".join(words(values))))
+    # Setup lines cannot change a variable that the description sets.
+    if given := job.fields["environment"].pop("LD_LIBRARY_PATH", None):
+        job.add("setup", f"export LD_LIBRARY_PATH={shlex.quote(given)}")
+    job.add("setup", f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{paths}')
 
 
 def _command(job: Attributes, places: Places) -> None:
-    executable, arguments = "", list[str]()
-    for values in job.take("arguments", "arguments"):
-        with job.reading("arguments", "arguments"):
-            places.expanded("".join(words(values)))
-            arguments = words(values)
-    for values in job.take("executable", "executable"):
-        with job.reading("executable", "executable"):
-            if source := far_end(text := single(values)):
-                text = places.staged_program(source, by_shell=not is_plain("".join(arguments)))
-            places.expanded(text, is_file=True)
-            executable = text
+    arguments = job.take("arguments", "arguments", lambda values: [*map(places.checked, words(values))]) or []
+
+    def program(values: Value) -> str:
+        if source := far_end(text := single(values)):
+            text = places.staged_program(source, by_shell=not is_plain("".join(arguments)))
+        return places.checked(text, is_file=True)
+
+    executable = job.take("executable", "executable", program) or ""
     if is_plain(executable + "".join(arguments)):
         job.fields |= read_command(executable, arguments)
     elif executable:
-        program = as_path(executable) if is_plain(executable) else executable
-        script = " ".join(["exec", *map(in_shell, [program, *arguments])])
+        path = as_path(executable) if is_plain(executable) else executable
+        script = " ".join(["exec", *map(in_shell, [path, *arguments])])
         job.fields |= {"executable": "/bin/sh", "arguments": ["-c", script]}
         name = "arguments" if is_plain(executable) else "executable"
         job.note(name, "a shell fills in its variables, so /bin/sh runs the whole command")
@@ -98,26 +75,29 @@ def _command(job: Attributes, places: Places) -> None:
 
 def _streams(job: Attributes, places: Places) -> None:
     opened: dict[str, str] = {}
-    for name, (field, redirection) in _STREAMS.items():
-        for values in job.take(name, field):
-            with job.reading(name, field):
-                if len(values) > 1 and name != "stdin":
-                    raise Unfit("a stream can go to only one place")
-                text = single(values[0] if values and isinstance(values[0], list) and name != "stdin" else values)
-                shared = name == "stderr" and opened.get("stdout") == text
-                opened[name] = text
-                if (far := far_end(text)) in _TERMINAL or not text:
-                    continue
-                if shared and "output" in job.fields:
-                    job.fields[field] = job.fields["output"]
-                elif far:
-                    there = job.fields[field] = f"{CACHE}/{name}"
-                    job.add(*(("stage_in", (far, there)) if name == "stdin" else ("stage_out", (there, far))))
-                elif path := places.path(text):
-                    job.fields[field] = path
-                else:
-                    job.add("setup", f"exec {redirection}{'&1' if shared else in_shell(text)}")
-                    job.note(name, "its path is known only to the job, so a setup line opens it")
+
+    def stream(name: str, values: list[Value]) -> None:
+        field, redirection = _STREAMS[name]
+        if len(values) > 1 and name != "stdin":
+            raise Unfit("a stream can go to only one place")
+        text = single(values[0] if values and isinstance(values[0], list) and name != "stdin" else values)
+        shared = name == "stderr" and opened.get("stdout") == text
+        opened[name] = text
+        if (far := far_end(text)) in _TERMINAL or not text:
+            return
+        if shared and "output" in job.fields:
+            job.fields[field] = job.fields["output"]
+        elif far:
+            there = job.fields[field] = f"{CACHE}/{name}"
+            job.add(*(("stage_in", (far, there)) if name == "stdin" else ("stage_out", (there, far))))
+        elif path := places.path(text):
+            job.fields[field] = path
+        else:
+            job.add("setup", f"exec {redirection}{'&1' if shared else in_shell(text)}")
+            job.note(name, "its path is known only to the job, so a setup line opens it")
+
+    for name, (field, _) in _STREAMS.items():
+        job.take(name, field, partial(stream, name))
 
 
 def _staging(job: Attributes, places: Places) -> None:
@@ -132,21 +112,21 @@ def _staging(job: Attributes, places: Places) -> None:
         places.path(text)
         raise Unfit("the other end of a copy must be a URL, or start with $(GLOBUSRUN_GASS_URL) for the client")
 
-    for name in "file_stage_in", "file_stage_in_shared":
-        for values in job.take(name, "stage_in", repeats=True):
-            for value in values:
-                with job.reading(name, "stage_in"):
-                    source, destination = pair(value)
-                    job.add("stage_in", (here(source), there(destination)))
-    for values in job.take("file_stage_out", "stage_out", repeats=True):
-        for value in values:
-            with job.reading("file_stage_out", "stage_out"):
-                source, destination = pair(value)
-                source, destination = there(source), here(destination)
-                if destination not in _TERMINAL:
-                    job.add("stage_out", (source, destination))
-                elif posixpath.normpath(source) not in [job.fields.get(field) for field in ("output", "error")]:
-                    raise Unfit("only the job's own output can be shown on the client's terminal")
+    def inwards(value: Value) -> None:
+        source, destination = pair(value)
+        job.add("stage_in", (here(source), there(destination)))
+
+    def outwards(value: Value) -> None:
+        source, destination = pair(value)
+        source, destination = there(source), here(destination)
+        if destination not in _TERMINAL:
+            job.add("stage_out", (source, destination))
+        elif posixpath.normpath(source) not in [job.fields.get(field) for field in ("output", "error")]:
+            raise Unfit("only the job's own output can be shown on the client's terminal")
+
+    job.each("file_stage_in", "stage_in", inwards)
+    job.each("file_stage_in_shared", "stage_in", inwards)
+    job.each("file_stage_out", "stage_out", outwards)
 
 
 def _resources(job: Attributes) -> None:
@@ -169,3 +149,31 @@ def _resources(job: Attributes) -> None:
         job.note("max_time", "it is taken as the wall time, unless max_wall_time gives that")
     megabytes = max(job.number(name, "memory_per_node") for name in ("max_memory", "min_memory"))
     job.fields["memory_per_node"] = memory_per_node(megabytes, processes, nodes)
+
+
+GLOBUS = Dialect(
+    name="RSL",
+    adaptor="gram",
+    touching_joins=False,
+    read=_read,
+    own=[
+        *["directory", "scratchdir", "librarypath", "project", "name", "jobtype", "hostcount", "gasscache"],
+        *["maxtime", "maxwalltime", "maxmemory", "minmemory", "logpattern"],
+        *["filestagein", "filestageinshared", "filestageout"],
+    ],
+    native=[
+        *["max_cpu_time", "username", "loglevel", "savejobdescription", "email_address"],
+        *["email_on_abort", "email_on_execution", "email_on_termination", "email_on_suspend"],
+    ],
+    needless={
+        **dict.fromkeys(["twophase", "savestate", "expiration"], "anyjob keeps track of the job itself"),
+        **dict.fromkeys(["grammyjob", "proxytimeout"], "GRAM5 ignores it too"),
+        "resourcemanagercontact": "the service's URL says where the job runs",
+        **dict.fromkeys(["label", "subjobstarttype", "subjobcommstype"], "it matters only among several jobs"),
+    },
+    impossible={
+        "restart": ("it takes up a job that exists. Use anyjob.get_job for that", None),
+        "filecleanup": ("anyjob removes no files when a job ends", None),
+        "remoteiourl": ("the job would find no file in $GLOBUS_REMOTE_IO_URL", None),
+    },
+)

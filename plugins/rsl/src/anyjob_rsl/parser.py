@@ -8,10 +8,14 @@ from anyjob import BadParameter
 
 DEEPEST = 32
 
-_SPACE = re.compile(r"(?:\s++|\(\*.*?\*\))*", re.DOTALL)
-_BARE = re.compile(r"""[^\s()=<>!"'^#$\u2018\u2019\u201c\u201d]+""")
-_QUOTES = frozenset("\"'^")
-_OPERATOR = re.compile("[!<>]?=|[<>]")
+_GAP = r"(?:\s++|\(\*.*?\*\))*"
+_BARE = r"""[^\s()=<>!"'^#$\u2018\u2019\u201c\u201d]++"""
+# Inside quotes, the quote is doubled. After ^, the next character is the quote.
+_QUOTED = r"""(?:"[^"]*+")+(?!")|(?:'[^']*+')+(?!')|\^(?P<q>.)(?>.*?(?P=q))(?:(?P=q)(?>.*?(?P=q)))*(?!(?P=q))"""
+_UNCLOSED = r"""(?:\(\*|["'^]).*"""
+_TOKEN = re.compile(rf"({_GAP})(?:({_BARE}|{_QUOTED})|({_UNCLOSED}|[!<>]=|.|\Z))", re.DOTALL)
+_QUOTES = ('"', "'", "^")
+_GROUPS = ("&", "|", "+")
 
 
 class Variable(NamedTuple):
@@ -20,13 +24,13 @@ class Variable(NamedTuple):
     values: "list[Node]"
 
 
-class Word(NamedTuple):
-    """Pieces that are joined into one value."""
+class Joined(NamedTuple):
+    """Pieces that make one value."""
 
     pieces: list[str | Variable]
 
 
-Node: TypeAlias = "Word | list[Node]"
+Node: TypeAlias = "str | Variable | Joined | list[Node]"
 
 
 class Clause(NamedTuple):
@@ -37,10 +41,6 @@ class Clause(NamedTuple):
     alternative: bool
     """It stands somewhere below a `|`."""
 
-    @property
-    def name(self) -> str:
-        return canonical(self.spelling)
-
 
 def canonical(name: str) -> str:
     return name.lower().replace("_", "")
@@ -50,53 +50,54 @@ class Parser:
     """For ARC all values that touch are one; for Globus only a variable and what is unquoted beside it."""
 
     def __init__(self, text: str, *, touching_joins: bool) -> None:
-        self._text = text
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise BadParameter(f"line {line}: there is a NUL character. Save the file as UTF-8 text.")
+        # Each token is a literal or else a sign, and follows a gap. The last has neither.
+        self._gaps, self._literals, _, self._signs = zip(*_TOKEN.findall(text), strict=True)
         self._touching_joins = touching_joins
         self._at = self._counted = 0
-        self._line = 1
+        self._line: int = 1 + self._gaps[0].count("\n")
 
     def job(self) -> list[Clause]:
-        if "\0" in self._text:
-            self._at = self._text.index("\0")
-            raise self._error("there is a NUL character. Save the file as UTF-8 text")
-        if self._peek() == "|":
+        if self._literals[0] == "|":
             raise self._error("this is a choice between jobs, and not one job. Keep one of them")
-        if self._peek() not in ("&", "+", "("):
+        if self._literals[0] not in _GROUPS and self._signs[0] != "(":
             raise self._unexpected('a job such as &(executable="/bin/date")')
         clauses = list(self._group(0, alternative=False))
-        if self._peek():
+        if self._literals[self._at] or self._signs[self._at]:
             raise self._unexpected("( or the end of the file")
         return clauses
 
     def _group(self, depth: int, *, alternative: bool) -> Iterator[Clause]:
-        kind = self._peek()
-        self._at += kind != "("
+        kind = self._literals[self._at]
+        self._at += bool(kind)
         while True:
             self._open(depth)
-            if self._peek() in ("&", "|", "+"):
+            if self._literals[self._at] in _GROUPS:
                 yield from self._group(depth + 1, alternative=alternative or kind == "|")
             else:
                 yield self._clause(depth + 1, alternative or kind == "|")
             self._expect(")")
-            if self._peek() != "(":
+            if self._signs[self._at] != "(":
                 return
             if kind == "+":
                 raise self._error("a second job starts here. Put each job into a file of its own")
 
     def _clause(self, depth: int, alternative: bool) -> Clause:
-        line, name = self._line_number(), self._literal()
+        line, name = self._line_number(), _unquoted(self._literals[self._at])
         if not name:
             raise self._unexpected("the name of an attribute")
-        self._peek()
-        if not (operator := _OPERATOR.match(self._text, self._at)):
+        self._at += 1
+        if (operator := self._signs[self._at]) not in ("=", "!=", "<", "<=", ">", ">="):
             raise self._unexpected(f"= after {name[:40]!r}")
-        self._at = operator.end()
-        return Clause(name, operator[0], self._values(depth), line, alternative)
+        self._at += 1
+        return Clause(name, operator, self._values(depth), line, alternative)
 
     def _values(self, depth: int) -> list[Node]:
         values: list[Node] = []
-        while (character := self._peek()) not in (")", ""):
-            values.append(self._sequence(depth) if character == "(" else self._word(depth))
+        while (sign := self._signs[self._at]) != ")" and (sign or self._literals[self._at]):
+            values.append(self._sequence(depth) if sign == "(" else self._word(depth))
         return values
 
     def _sequence(self, depth: int) -> list[Node]:
@@ -105,66 +106,56 @@ class Parser:
         self._expect(")")
         return values
 
-    def _word(self, depth: int) -> Word:
+    def _word(self, depth: int) -> Node:
         pieces: list[str | Variable] = []
         while True:
-            first = self._peek()
-            if first == "$":
+            if literal := self._literals[self._at]:
                 self._at += 1
-                pieces.append(Variable(self._sequence(depth)))
-            elif (literal := self._literal()) is not None:
-                pieces.append(literal)
+                pieces.append(_unquoted(literal))
             else:
-                raise self._unexpected("a value or ). Put a value that has such characters in straight quotes")
-            end, following = self._at, self._peek()
-            touching = self._at == end and following not in ("(", ")", "")
-            if following == "#":
+                self._expect("$", "a value or ). Put a value that has such characters in straight quotes")
+                pieces.append(Variable(self._sequence(depth)))
+            if self._signs[self._at] == "#":
                 self._at += 1
-            elif not touching or (not self._touching_joins and {first, following} & _QUOTES):
-                return Word(pieces)
+            elif self._gaps[self._at] or not self._joins(literal):
+                return Joined(pieces) if len(pieces) > 1 else pieces[0]
 
-    def _literal(self) -> str | None:
-        text, first = self._text, self._peek()
-        if bare := _BARE.match(text, self._at):
-            self._at = bare.end()
-            return bare[0]
-        if first not in _QUOTES:
-            return None
-        start = end = self._at + 1 + (first == "^")
-        quote = text[start - 1 : start]
-        while (end := text.find(quote, end) + 1) and text.startswith(quote, end):
-            end += 1
-        if not end:
-            raise self._error("the quote that opens here is never closed")
-        self._at = end
-        return text[start : end - 1].replace(quote * 2, quote)
+    def _joins(self, previous: str) -> bool:
+        """Whether the next token, which touches that one, belongs to the same value."""
+        if not (literal := self._literals[self._at]) and self._signs[self._at] != "$":
+            return False
+        return self._touching_joins or not (previous.startswith(_QUOTES) or literal.startswith(_QUOTES))
 
     def _open(self, depth: int) -> None:
         if depth >= DEEPEST:
             raise self._error(f"parentheses are nested more than {DEEPEST} deep")
         self._expect("(")
 
-    def _expect(self, character: str) -> None:
-        if self._peek() != character:
-            raise self._unexpected(character)
+    def _expect(self, sign: str, wanted: str = "") -> None:
+        if self._signs[self._at] != sign:
+            raise self._unexpected(wanted or sign)
         self._at += 1
 
-    def _peek(self) -> str:
-        """Skips spaces and comments. Empty at the end."""
-        if space := _SPACE.match(self._text, self._at):
-            self._at = space.end()
-        if self._text.startswith("(*", self._at):
-            raise self._error("the comment that opens here is never closed with *)")
-        return self._text[self._at : self._at + 1]
-
     def _line_number(self) -> int:
-        self._line += self._text.count("\n", self._counted, self._at)
-        self._counted = self._at
+        start, self._counted = self._counted, self._at
+        self._line += "".join(self._literals[start : self._at] + self._gaps[start + 1 : self._at + 1]).count("\n")
         return self._line
 
     def _unexpected(self, wanted: str) -> BadParameter:
-        found = repr(self._peek()) if self._peek() else "the end of the file"
-        return self._error(f"found {found} instead of {wanted}")
+        sign = self._signs[self._at]
+        if sign.startswith("(*"):
+            return self._error("the comment that opens here is never closed with *)")
+        if sign.startswith(_QUOTES):
+            return self._error("the quote that opens here is never closed")
+        first = (sign or self._literals[self._at])[:1]
+        return self._error(f"found {repr(first) if first else 'the end of the file'} instead of {wanted}")
 
     def _error(self, what: str) -> BadParameter:
         return BadParameter(f"line {self._line_number()}: {what}.")
+
+
+def _unquoted(literal: str) -> str:
+    if not literal.startswith(_QUOTES):
+        return literal
+    quoted = literal.removeprefix("^")
+    return quoted[1:-1].replace(quoted[0] * 2, quoted[0])

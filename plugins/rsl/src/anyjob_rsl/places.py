@@ -4,7 +4,7 @@ import posixpath
 import shlex
 
 from anyjob.adaptor import is_url
-from anyjob_rsl.attributes import MARK, Attributes, Unfit, plain, single, undefined
+from anyjob_rsl.attributes import MARK, Attributes, Unfit, Value, plain, single, undefined
 from anyjob_rsl.syntax import SERVICE_VARIABLES
 
 CLIENT = "GLOBUSRUN_GASS_URL"
@@ -56,22 +56,21 @@ class Places:
         self._has_scratch = "scratch_dir" in job
         self._base: str | None = ""
         """Where the program runs, seen from the working directory. None if only the job can tell."""
-        for values in job.take("scratch_dir"):
-            with job.reading("scratch_dir"):
-                single(values)
-                job.note("scratch_dir", f"{SCRATCH} in the working directory serves instead, and is not removed")
+        if job.take("scratch_dir", None, single) is not None:
+            job.note("scratch_dir", f"{SCRATCH} in the working directory serves instead, and is not removed")
         if self._has_scratch:
             job.add("setup", f'mkdir -p {SCRATCH} && export SCRATCH_DIRECTORY="$PWD/{SCRATCH}"')
-        for values in job.take("directory", "working_directory"):
-            with job.reading("directory", "working_directory"):
-                if is_plain(text := single(values)):
-                    job.fields["working_directory"] = text
-                else:
-                    self._base = self.path(text)
-                    job.add("setup", f"cd -- {in_shell(text)}")
+        job.take("directory", "working_directory", self._enter)
 
-    def expanded(self, text: str, *, is_file: bool = False, may_be_empty: bool = False) -> str:
-        """Like `in_shell`, after checking that every variable has a meaning."""
+    def _enter(self, values: Value) -> None:
+        if is_plain(text := single(values)):
+            self._job.fields["working_directory"] = text
+        else:
+            self._base = self.path(text)
+            self._job.add("setup", f"cd -- {in_shell(text)}")
+
+    def checked(self, text: str, *, is_file: bool = False, may_be_empty: bool = False) -> str:
+        """Raises `Unfit` unless every variable in it has a meaning."""
         for name in text.split(MARK)[1::2]:
             if name in SERVICE_VARIABLES and not may_be_empty:
                 raise Unfit(f"only Globus knows $({name}). Define it with rsl_substitution")
@@ -79,12 +78,11 @@ class Places:
                 raise undefined(name)
         if is_file and is_url(text):
             raise Unfit(f"a path is needed here, and anyjob has nothing for {text.partition(':')[0][:20]}:")
-        return in_shell(text)
+        return text
 
     def path(self, text: str) -> str | None:
         """For a field of the description. None if only the job can tell."""
-        self.expanded(text, is_file=True)
-        if not text:
+        if not self.checked(text, is_file=True):
             raise Unfit("a path cannot be empty")
         if f"{text}/".startswith(f"{_IN_SCRATCH}/") and is_plain(rest := text.removeprefix(_IN_SCRATCH)):
             return SCRATCH + rest
