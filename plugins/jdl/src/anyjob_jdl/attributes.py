@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from anyjob.adaptor import Reading, Remark
-from anyjob_jdl.classad import NAME, Attribute
+from anyjob.adaptor import Draft, Reading
+from anyjob_jdl.classad import NAME, Attribute, expression
 
 PLAIN_TEXT = {
     name.lower(): name
@@ -25,22 +24,14 @@ _OBSTACLES = {
 }
 
 
-class Attributes:
+class Attributes(Draft):
     def __init__(self, given: Sequence[Attribute]) -> None:
-        self.fields: dict[str, Any] = {}
-        self.obstacles: list[Remark] = []
-        self.notes: list[Remark] = []
+        super().__init__()
         self.left: dict[str, Attribute] = {}
         for attribute in given:
             if earlier := self.left.get(attribute.name.lower()):
                 self.note(earlier.name, f"line {attribute.line} replaces the value on line {earlier.line}")
             self.left[attribute.name.lower()] = attribute
-
-    def note(self, name: str, reason: str) -> None:
-        self.notes.append(Remark(name, reason))
-
-    def obstacle(self, name: str, reason: str, field: str | None = None) -> None:
-        self.obstacles.append(Remark(name, reason, field))
 
     def texts(self, name: str, field: str | None) -> list[str]:
         """A list of strings, or one alone."""
@@ -67,8 +58,7 @@ class Attributes:
         return None
 
     def reading(self) -> Reading:
-        native: dict[str, object] = {}
-        for key, (name, value, text, _) in self.left.items():
+        for key, (name, value, source, _) in self.left.items():
             if key in _OBSTACLES and value not in ("", []):
                 self.obstacle(name, _OBSTACLES[key])
             elif not re.fullmatch(NAME, name):
@@ -76,7 +66,5 @@ class Attributes:
             else:
                 self.note(name, _NOTES.get(key, "it has no field, and is kept for cream:// only"))
                 plain = isinstance(value, bool) or (isinstance(value, str) and key in PLAIN_TEXT)
-                native[PLAIN_TEXT.get(key, name)] = value if plain else text
-        fields = {**self.fields, "native": {"cream": native} if native else None}
-        given = {name: value for name, value in fields.items() if value}
-        return Reading(given, list(dict.fromkeys(self.obstacles)), self.notes)
+                self.native("cream")[PLAIN_TEXT.get(key, name)] = value if plain else expression(source)
+        return super().reading()

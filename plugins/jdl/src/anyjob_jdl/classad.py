@@ -1,7 +1,6 @@
 """ClassAd syntax. Constants and lists of them are read; other expressions are checked and kept as text."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from anyjob import BadParameter
@@ -10,13 +9,13 @@ DEEPEST = 32
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # No group is possessive, as early releases of Python 3.11 match those wrongly.
 _TOKEN = re.compile(
-    rf"""(?P<gap>\s++|\#[^\n]*+|//[^\n]*+|/\*.*?\*/)
-    |(?P<string>"(?:[^"\\\n]++|\\.)*")
+    rf"""(?:\s++|\#[^\n]*+|//[^\n]*+|/\*.*?\*/)*
+    (?:(?P<string>"(?:[^"\\\n]++|\\.)*")
     |(?P<number>(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)
     |(?P<operator>=[?!]=|[=!<>]=|&&|\|\||>>>?|<<|/(?!\*)|[-+*%<>&|^?:]|(?i:isnt|is)\b)
     |(?P<name>{NAME}|'[^'\n]++')
     |(?P<sign>[][{{}}(),;=.!~])
-    |(?P<stray>.)""",
+    |(?P<stray>.+)|(?P<end>))""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)", re.DOTALL)
@@ -30,16 +29,9 @@ Value: TypeAlias = "str | int | bool | list[Value] | None"
 class Attribute(NamedTuple):
     name: str
     value: Value
-    text: str
-    """The expression on one line, without comments."""
+    source: str
+    """The expression, as it is written."""
     line: int
-
-
-class Token(NamedTuple):
-    kind: str
-    text: str
-    line: int
-    spaced: bool
 
 
 def parse(text: str) -> list[Attribute]:
@@ -56,9 +48,14 @@ def expression(text: str) -> str:
     """The same on one line. Raises `BadParameter` unless it is exactly one expression."""
     parser = _Parser(text)
     parser.expression(0)
-    whole = parser.text_since(0)
     parser.expect("", "after the expression")
-    return whole
+    return _TOKEN.sub(_tidied, text).strip()
+
+
+def _tidied(token: re.Match[str]) -> str:
+    """With one space in place of the spaces and comments before it."""
+    text = token[token.lastgroup or 0]
+    return text if text == token[0] else f" {text}"
 
 
 def quote(text: str) -> str:
@@ -74,93 +71,91 @@ def _unescaped(escape: re.Match[str]) -> str:
     )
 
 
-def _tokens(text: str) -> Iterator[Token]:
-    line, spaced = 1, False
-    for match in _TOKEN.finditer(text):
-        if match.lastgroup == "stray":
-            trouble = _STRAYS.get(match[0], f"{match[0]!r} has no meaning in JDL. Use straight quotes, and UTF-8")
-            raise BadParameter(f"line {line}: {trouble}.")
-        if match.lastgroup != "gap":
-            yield Token(match.lastgroup or "", match[0], line, spaced)
-        line, spaced = line + match[0].count("\n"), match.lastgroup == "gap"
-    while True:
-        yield Token("end", "", line, spaced)
-
-
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._coming = _tokens(text)
-        self._next = next(self._coming)
-        self._taken: list[Token] = []
-
-    def take(self) -> Token:
-        self._taken.append(self._next)
-        self._next = next(self._coming)
-        return self._taken[-1]
+        self._text = text
+        self._kinds: list[str] = []
+        self._texts: list[str] = []
+        self._starts: list[int] = []
+        for token in _TOKEN.finditer(text):
+            self._kinds.append(kind := token.lastgroup or "")
+            self._texts.append(token[kind])
+            self._starts.append(token.start(kind))
+        self._at = self._counted = 0
+        self._line = 1
 
     def took(self, text: str) -> bool:
-        return self._next.text == text and bool(self.take())
+        taken = self._texts[self._at] == text
+        self._at += taken and self._kinds[self._at] != "end"
+        return taken
 
     def expect(self, text: str, where: str) -> None:
         if not self.took(text):
             self.refuse(f"{text or 'nothing'} {where}")
 
     def refuse(self, wanted: str) -> NoReturn:
+        kind, text = self._kinds[self._at], self._texts[self._at]
+        if kind == "stray":
+            trouble = _STRAYS.get(text[0], f"{text[0]!r} has no meaning in JDL. Use straight quotes, and UTF-8")
+            raise BadParameter(f"line {self._line_number()}: {trouble}.")
         # A string is not shown, as it may hold a secret.
-        found = {"end": "the end", "string": "a string"}.get(self._next.kind, self._next.text[:40])
-        raise BadParameter(f"line {self._next.line}: expected {wanted}, and found {found}.")
+        found = {"end": "the end", "string": "a string"}.get(kind, text[:40])
+        raise BadParameter(f"line {self._line_number()}: expected {wanted}, and found {found}.")
 
-    def text_since(self, start: int) -> str:
-        return "".join(" " * token.spaced + token.text for token in self._taken[start:]).lstrip()
+    def _line_number(self) -> int:
+        start, self._counted = self._counted, self._starts[self._at]
+        self._line += self._text.count("\n", start, self._counted)
+        return self._line
 
     def record(self, closing: str, depth: int) -> list[Attribute]:
         attributes = []
         while not self.took(closing):
             if self.took(";"):
                 continue
-            if self._next.kind != "name":
+            if self._kinds[self._at] != "name":
                 self.refuse(f"an attribute's name{closing and ' or ]'}")
-            name = self.take()
-            self.expect("=", f"after {name.text[:40]}")
-            start = len(self._taken)
+            name, line = self._texts[self._at], self._line_number()
+            self._at += 1
+            self.expect("=", f"after {name[:40]}")
+            start = self._starts[self._at]
             value = self.expression(depth)
-            attributes.append(
-                Attribute(name.text.strip("'"), value, "" if depth else self.text_since(start), name.line)
-            )
-            if self._next.text != closing:
-                self.expect(";", f"after the value of {name.text[:40]}")
+            source = "" if depth else self._text[start : self._starts[self._at]]
+            attributes.append(Attribute(name.strip("'"), value, source, line))
+            if self._texts[self._at] != closing:
+                self.expect(";", f"after the value of {name[:40]}")
         return attributes
 
     def expression(self, depth: int) -> Value:
         if depth > DEEPEST:
-            raise BadParameter(f"line {self._next.line}: brackets are nested more than {DEEPEST} deep.")
+            raise BadParameter(f"line {self._line_number()}: brackets are nested more than {DEEPEST} deep.")
         value = self._operand(depth + 1)
-        while self._next.kind == "operator":
-            self.take()
+        while self._kinds[self._at] == "operator":
+            self._at += 1
             self._operand(depth + 1)
             value = None
         return value
 
     def _operand(self, depth: int) -> Value:
         signed = False
-        while self._next.text in ("!", "~", "-", "+"):
-            signed = bool(self.take())
+        while self._texts[self._at] in ("!", "~", "-", "+"):
+            signed, self._at = True, self._at + 1
         value = self._primary(depth)
-        while self._next.text in (".", "["):
-            if self.take().text == "[":
+        while self._texts[self._at] in (".", "["):
+            if self.took("["):
                 self.expression(depth)
                 self.expect("]", "after the subscript")
-            elif self._next.kind == "name":
-                self.take()
+            elif self.took(".") and self._kinds[self._at] == "name":
+                self._at += 1
             else:
                 self.refuse("a name after the dot")
             value = None
         return None if signed else value
 
     def _primary(self, depth: int) -> Value:
-        if self._next.kind not in ("string", "number", "name") and self._next.text not in ("{", "[", "("):
+        kind, text = self._kinds[self._at], self._texts[self._at]
+        if kind not in ("string", "number", "name") and text not in ("{", "[", "("):
             self.refuse("a value (text needs double quotes)")
-        kind, text, _, _ = self.take()
+        self._at += 1
         if kind == "string":
             return _ESCAPE.sub(_unescaped, text[1:-1])
         if kind == "number":
@@ -181,6 +176,6 @@ class _Parser:
         items = []
         while not self.took(closing):
             items.append(self.expression(depth))
-            if self._next.text != closing:
+            if self._texts[self._at] != closing:
                 self.expect(",", f"or {closing} in the list")
         return items

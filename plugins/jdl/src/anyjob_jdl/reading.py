@@ -13,6 +13,7 @@ from anyjob_jdl.attributes import Attributes
 STREAMS = {"StdInput": "input", "StdOutput": "output", "StdError": "error"}
 FINDER = ("/usr/bin/env", "--")
 """JDL names a file of the sandbox, so this goes in front of any other program but an absolute path."""
+_is_shell_text = re.compile(r"""["'\\$]|^~""").search
 _BACKQUOTE = "JDL does not allow backquotes"
 
 
@@ -61,12 +62,12 @@ def _environment(job: Attributes) -> None:
     """The wrapper runs `eval export` on each item. One that refers to other variables becomes a setup line."""
     variables, lines = {}, []
     for number, item in enumerate(job.texts("Environment", "environment"), 1):
-        name, equals, value = (part.strip() for part in item.partition("="))
-        if not (equals and re.fullmatch(classad.NAME, name)):
+        name, equals, value = map(str.strip, item.partition("="))
+        if not (equals and name.isascii() and name.isidentifier()):
             job.obstacle("Environment", f"item {number} is not NAME=value", "environment")
         elif "`" in value:
             job.obstacle("Environment", f"{_BACKQUOTE}, as in {name}", "environment")
-        elif not re.search(r"""["'\\$]|^~""", value):
+        elif not _is_shell_text(value):
             variables[name] = value
         elif not words.is_one_word(value):
             job.obstacle("Environment", f"the value of {name} is not one word to a shell. Quote it", "environment")

@@ -12,6 +12,7 @@ Transfers = Sequence[tuple[str, str]]
 _AT_THE_CE = "gsiftp://localhost"
 """Not a server: the output stays with the service, for the client to fetch."""
 _LONGEST_BASE = 1024
+_FILE_URL = re.compile("^file:(//(localhost)?)?(?=/)|^file://")
 _needs_a_shell = re.compile(r"(?<!\\)[*?[]|[$`]|^~/").search
 _is_allowed_url = re.compile(r"(gsiftp|https)://[\w.:@%+=,~/-]*\w", re.ASCII).fullmatch
 
@@ -29,11 +30,11 @@ class Names:
 
 
 def _unescaped(path: str) -> str:
-    return re.sub(r"\\([*?[])", r"\1", path)
+    return re.sub(r"\\([*?[])", r"\1", path) if "\\" in path else path
 
 
 def _name(path: str) -> str:
-    return posixpath.basename(posixpath.normpath(path))
+    return posixpath.normpath(path).rpartition("/")[2]
 
 
 def _paths(job: Attributes, name: str, field: str) -> list[str]:
@@ -70,7 +71,7 @@ def read_input(job: Attributes) -> Names:
     for path in paths:
         if _is_plain(job, "InputSandbox", "stage_in", path):
             based = f"{base}/{path}" if base and not is_url(path) and not path.startswith("/") else path
-            source = _unescaped(re.sub("^file:(//(localhost)?)?(?=/)|^file://", "", based))
+            source = _unescaped(_FILE_URL.sub("", based))
             _add(job, "InputSandbox", "stage_in", sources, source, _name(source))
     job.fields["stage_in"] = [(source, name) for name, source in sources.items()]
     return Names(paths)

@@ -16,12 +16,13 @@ def split(text: str) -> list[str] | None:
     """None if only a shell can tell: the text has variables, wildcards or operators."""
     words: list[list[str]] = [[]]
     for piece in _PLAIN.finditer(text):
-        if piece.lastgroup == "shell":
-            return None
-        if piece.lastgroup == "gap":
-            words.append([])
-        elif piece.lastgroup == "double":
-            words[-1].append(re.sub(r'\\(["\\$`])', r"\1", piece["double"]))
-        else:
-            words[-1].append(piece[piece.lastgroup or 0])
+        match piece.lastgroup:
+            case "shell":
+                return None
+            case "gap":
+                words.append([])
+            case "double":
+                words[-1].append(re.sub(r'\\(["\\$`])', r"\1", piece["double"]))
+            case kind:
+                words[-1].append(piece[kind or 0])
     return ["".join(pieces) for pieces in words if pieces]

@@ -6,7 +6,7 @@ from anyjob_jsdl.reading import read_definition
 from anyjob_jsdl.writing import FIELDS, Application, indented, job_definition, needs_posix
 from anyjob_soap import parse
 
-__all__ = ["FIELDS", "Application", "JsdlFormat", "indented", "job_definition", "needs_posix", "read_definition"]
+__all__ = ["FIELDS", "Application", "JsdlFormat", "indented", "job_definition", "needs_posix"]
 
 
 class JsdlFormat(Format):

@@ -21,6 +21,7 @@ def protected(command: Sequence[str]) -> list[str]:
 
 
 def unprotected(command: Sequence[str]) -> list[str]:
-    start, words = list(command[: len(_UNESCAPE)]), command[len(_UNESCAPE) :]
-    plain = [re.sub(r"\\[\\tnr]", lambda escape: _MEANINGS[escape[0]], word) for word in words]
-    return plain if start == _UNESCAPE and plain and protected(plain) == list(command) else list(command)
+    if list(command[: len(_UNESCAPE)]) != _UNESCAPE:
+        return list(command)
+    plain = [re.sub(r"\\[\\tnr]", lambda escape: _MEANINGS[escape[0]], word) for word in command[len(_UNESCAPE) :]]
+    return plain if plain and protected(plain) == list(command) else list(command)

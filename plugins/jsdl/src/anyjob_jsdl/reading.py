@@ -3,20 +3,24 @@
 import posixpath
 import re
 
+from lxml import etree
+
 from anyjob.adaptor import Reading
 from anyjob_jsdl.commands import is_shell_line, unprotected
 from anyjob_jsdl.resources import read_resources
-from anyjob_jsdl.source import Source, attribute, refusal, text
+from anyjob_jsdl.source import Source, attribute, folded, refusal, text
 from anyjob_jsdl.staging import read_transfer
 from anyjob_jsdl.vocabulary import LIMITS, PATHS
 from anyjob_soap import Element, local_name
 
 # MPIApplication is GridSAM's.
 _PROGRAMS = ("POSIXApplication", "HPCProfileApplication", "SPMDApplication", "MPIApplication")
+_with_a_dollar = etree.XPath(".//*[contains(text(), '$')]")
+_LAYOUT = re.compile(r"[\t\n\r]")
 
 
 def read_definition(root: Element) -> Reading:
-    if local_name(root).lower() != "jobdefinition":
+    if folded(root.tag) != "jobdefinition":
         raise refusal(root, "is not a job. A JSDL file has JobDefinition at its root.")
     source = Source(root)
     if (job := source.one(root, "JobDescription")) is None:
@@ -43,8 +47,8 @@ def _note_variables(source: Source, job: Element) -> None:
     wanted = {name.lower() for name in ("Executable", "Argument", "Environment", "FileName", "URI", *PATHS)}
     if "-c" in source.fields["arguments"]:  # A shell will.
         wanted -= {"executable", "argument"}
-    for node in job.iter():
-        if local_name(node).lower() in wanted and re.search(r"\$[{A-Za-z_]", text(node)):
+    for node in _with_a_dollar(job):
+        if folded(node.tag) in wanted and re.search(r"\$[{A-Za-z_]", text(node)):
             source.note(local_name(node), "a $VARIABLE in it stays text, though some services would expand it")
 
 
@@ -88,10 +92,8 @@ def _read_command(source: Source, application: Element | None, program: Element 
         source.obstacle("ApplicationName", f"only the service knows which program {name!r} stands for", "executable")
     elif is_shell_line(executable):
         source.note("Executable", "it is a line of shell, as GridSAM allows, and is run by /bin/sh")
-        executable, arguments = (
-            "/bin/sh",
-            ["-c", *([f'{executable} "$@"', "sh"] if arguments else [executable]), *arguments],
-        )
+        line = [f'{executable} "$@"', "sh"] if arguments else [executable]
+        executable, arguments = "/bin/sh", ["-c", *line, *arguments]
     else:
         executable, *arguments = unprotected([executable, *arguments])
     if "/" not in executable and executable in {name for _, name in source.fields.get("stage_in", ())}:
@@ -101,12 +103,10 @@ def _read_command(source: Source, application: Element | None, program: Element 
 
 def _argument(source: Source, node: Element) -> str:
     written = node.text or ""
-    if local_name(next(node.iterancestors())).lower() == "hpcprofileapplication":
+    if not _LAYOUT.search(written) or folded(next(node.iterancestors()).tag) == "hpcprofileapplication":
         return written
-    if re.search(r"[\t\n\r]", written):
-        source.note("Argument", "its tabs and line breaks count as spaces in JSDL, and those around it as layout")
-        return re.sub(r"[\t\n\r]", " ", written.strip())
-    return written
+    source.note("Argument", "its tabs and line breaks count as spaces in JSDL, and those around it as layout")
+    return _LAYOUT.sub(" ", written.strip())
 
 
 def _read_surroundings(source: Source, program: Element | None, mounts: _Mounts) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from anyjob.adaptor import Size
-from anyjob_jsdl.source import Source, attribute, is_true, refusal, text
+from anyjob_jsdl.source import Source, attribute, folded, is_true, refusal, text
 from anyjob_jsdl.vocabulary import AMOUNTS, SYSTEMS
 from anyjob_soap import Element, local_name
 
@@ -30,7 +30,7 @@ def read_resources(source: Source, resources: Element | None, program: Element |
     nodes = {name: source.one(resources, name) for name in AMOUNTS}
     amounts = {name: _amount(source, node, "Count" in name) for name, node in nodes.items() if node is not None}
     source.fields["nodes"] = _take(amounts, "TotalResourceCount")
-    if program is not None and local_name(program).lower() in ("spmdapplication", "mpiapplication"):
+    if program is not None and folded(program.tag) in ("spmdapplication", "mpiapplication"):
         _read_parallel_program(source, program, amounts)
     else:
         _read_cores(source, amounts)
@@ -138,7 +138,7 @@ def _amount(source: Source, node: Element, whole: bool = False) -> _Amount:
 
     if not len(node):
         return _Amount(_number(node), _number(node)) if text(node) else _Amount(None, None)
-    if len(node) > 1 and {local_name(each).lower() for each in node} != {"lowerboundedrange", "upperboundedrange"}:
+    if len(node) > 1 and {folded(each.tag) for each in node} != {"lowerboundedrange", "upperboundedrange"}:
         source.note(local_name(node), "of its alternatives only one is asked for")
     exact = bound(node, "Exact", 0)
     amount = _Amount(bound(node, "LowerBoundedRange", 1), bound(node, "UpperBoundedRange", -1))

@@ -2,12 +2,11 @@
 
 import re
 from copy import deepcopy
-from typing import Any
 
 from lxml import etree
 
 from anyjob import BadParameter
-from anyjob.adaptor import Reading, Remark
+from anyjob.adaptor import Draft, Reading
 from anyjob_jsdl.vocabulary import NATIVE
 from anyjob_soap import Element, local_name, serialized
 
@@ -25,9 +24,16 @@ def text(node: Element | None) -> str:
     return "" if node is None else (node.text or "").strip()
 
 
+def folded(tag: object) -> str:
+    """The name of an element or an attribute, without its namespace and in lower case."""
+    return str(tag).rpartition("}")[2].lower()
+
+
 def attribute(node: Element, name: str) -> str:
-    keys = [key for key in node.attrib if key.rpartition("}")[2].lower() == name.lower()]
-    return node.attrib[keys[0]].strip() if keys else ""
+    for key, value in node.items():
+        if folded(key) == name.lower():
+            return value.strip()
+    return ""
 
 
 def is_true(word: str) -> bool:
@@ -38,24 +44,29 @@ def refusal(node: Element, problem: str) -> BadParameter:
     return BadParameter(f"Line {node.sourceline}: {local_name(node)} {problem}")
 
 
-class Source:
+class Source(Draft):
     """Elements are found by their local names, in any namespace, order and letter case."""
 
     def __init__(self, root: Element) -> None:
-        self.fields: dict[str, Any] = {}
+        super().__init__()
         self._root = root
+        self._children: dict[Element, dict[str, list[Element]]] = {}
+        """For each element that has been looked into, by their `folded` names."""
         self._taken = {root}
-        self._containers: set[Element | None] = set()
         self._settled: set[Element] = set()
         self._native: dict[str, list[str]] = {}
-        self._obstacles: dict[Remark, None] = {}
-        self._notes: dict[Remark, None] = {}
 
     def every(self, parent: Element | None, *names: str) -> list[Element]:
-        wanted = {name.lower() for name in names}
-        found = [child for child in (() if parent is None else parent) if local_name(child).lower() in wanted]
+        if parent is None:
+            return []
+        if (children := self._children.get(parent)) is None:
+            children = self._children[parent] = {}
+            for child in parent:
+                children.setdefault(folded(child.tag), []).append(child)
+        found: list[Element] = []
+        for name in names:
+            found += children.get(name.lower(), ())
         self._taken.update(found)
-        self._containers.add(parent)
         return found
 
     def one(self, parent: Element | None, *names: str) -> Element | None:
@@ -78,12 +89,6 @@ class Source:
         """All that is inside it has been accounted for."""
         self._settled.add(node)
 
-    def note(self, name: str, reason: str) -> None:
-        self._notes[Remark(name, reason)] = None
-
-    def obstacle(self, name: str, reason: str, field: str | None = None) -> None:
-        self._obstacles[Remark(name, reason, field)] = None
-
     def keep(self, key: str, value: str) -> None:
         if value:
             self._native.setdefault(key, []).append(value)
@@ -101,15 +106,16 @@ class Source:
 
     def reading(self) -> Reading:
         self._account_for(self._root)
-        native = {key: "\n".join(values) for key, values in self._native.items()}
-        fields = {name: value for name, value in self.fields.items() if value}
-        return Reading(fields | ({"native": {NATIVE: native}} if native else {}), [*self._obstacles], [*self._notes])
+        for key, values in self._native.items():
+            self.native(NATIVE)[key] = "\n".join(values)
+        return super().reading()
 
     def _account_for(self, parent: Element) -> None:
         for key in parent.attrib:
-            if (name := key.rpartition("}")[2]).lower() not in _UNDERSTOOD_ATTRIBUTES:
+            if folded(key) not in _UNDERSTOOD_ATTRIBUTES:
+                name = key.rpartition("}")[2]
                 self.note(name, f"this attribute of {local_name(parent)} is no part of JSDL, and is left out")
-        if parent in self._containers and (text(parent) or any((node.tail or "").strip() for node in parent)):
+        if parent in self._children and (text(parent) or any((node.tail or "").strip() for node in parent)):
             self.obstacle(local_name(parent), f"on line {parent.sourceline} it holds text where JSDL has only elements")
         for node in parent:
             if node in self._settled:

@@ -5,10 +5,12 @@ import re
 from urllib.parse import quote, unquote
 
 from anyjob.adaptor import is_url
-from anyjob_jsdl.source import Source, is_true, text
+from anyjob_jsdl.source import Source, folded, is_true, text
 from anyjob_jsdl.vocabulary import JSDL
-from anyjob_soap import Element, element, local_name
+from anyjob_soap import Element, element
 
+_FILE_URL = re.compile(r"file:(?://(?:localhost)?(?=/)|(?!//))(.+)", re.IGNORECASE)
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 _LOGIN = re.compile(r"([^/:]+://)(?:([^/:@]*)(:[^/]*)?@)?")
 _NO_PASSWORD = "its password is left out, as a job description holds no secret. bes:// takes it as an option"
 
@@ -46,7 +48,7 @@ def _user(source: Source, staging: Element) -> str:
 def _place(source: Source, end: Element, user: str) -> str:
     """A URL, or a path on the client. ARC leaves out the URI of a file that the client moves."""
     uri = text(source.one(end, "URI"))
-    if local := re.fullmatch(r"file:(?://(?:localhost)?(?=/)|(?!//))(.+)", uri, re.IGNORECASE):
+    if local := _FILE_URL.fullmatch(uri):
         uri = local[1]
     elif is_url(uri):
         if not (login := _LOGIN.match(uri)):
@@ -55,8 +57,8 @@ def _place(source: Source, end: Element, user: str) -> str:
             source.note("URI", _NO_PASSWORD)
         user = login[2] or quote(user, safe="")
         return f"{login[1]}{user}{'@' * bool(user)}{uri[login.end() :]}"
-    elif scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]*:", uri):
-        field = "stage_in" if local_name(end).lower() == "source" else "stage_out"
+    elif scheme := _SCHEME.match(uri):
+        field = "stage_in" if folded(end.tag) == "source" else "stage_out"
         source.obstacle("URI", f"an address of the kind {scheme[0]} cannot be told from a file's name", field)
         return ""
     return unquote(uri, errors="surrogateescape")
