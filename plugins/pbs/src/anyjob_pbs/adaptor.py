@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import anyjob
@@ -74,7 +75,6 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._inventory = Inventory(self.machines)
-        self._umask = ""
         self._ended_arrays: dict[str, Observed] = {}
 
     @cached_property
@@ -97,12 +97,10 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
 
     def adapt_script(self, script: str) -> str:
         """PBS starts jobs with 077. Its own -W umask would open up the node's log too, and on Torque nothing else."""
-        if self.transport.local or not self._umask:  # A program can change its own at any time.
-            self._umask = self.output("sh", "-c", "umask").strip()
-        return script.replace("\n", f"\numask {self._umask}\n", 1)
+        return script.replace("\n", f"\numask {self._umask()}\n", 1)
 
-    def delivered_log(self, handle: str, slot: str) -> str:
-        return self.dialect.log(handle, slot)
+    def log_files(self, job: JobRef) -> list[str]:
+        return [*super().log_files(job), self.dialect.log(job.handle, ids.split_id(job.native_id)[1])]
 
     def arrays(self) -> ArrayShape:
         return ArrayShape(size=self.dialect.largest_array(), spans=1)
@@ -214,6 +212,16 @@ class PBSAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Limit
             if row and row.cause in _DROPPED and report.outcome.cause is Cause.UNDETERMINED:
                 return Absent(Outcome(row.cause, message="its array was dropped before it had started"))
         return report
+
+    def _umask(self) -> str:
+        """A program can change its own at any time, and `os.umask` cannot read it without setting it."""
+        status = Path("/proc/self/status")
+        own = self.transport.local and status.exists() and re.search(rb"\nUmask:\s*([0-7]+)", status.read_bytes())
+        return own[1].decode() if own else self._login_umask
+
+    @cached_property
+    def _login_umask(self) -> str:
+        return self.output("sh", "-c", "umask").strip()
 
     def _on_each(self, command: Sequence[str], jobs: Sequence[JobRef]) -> Refusals:
         return _each(jobs, self._control(command, {job.native_id: job.native_id for job in jobs}))

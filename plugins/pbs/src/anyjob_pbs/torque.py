@@ -12,7 +12,7 @@ from anyjob_pbs.directives import Options
 from anyjob_pbs.listing import observed
 
 # Torque runs nothing but a script, and that under a shell. So ours is named as the shell.
-_AS_SHELL = 'chmod u+x "$0" && echo "exec $0" | "$@"'
+_AS_SHELL = 'chmod u+x "$0" && exec "$@" <<END\nexec $0\nEND'
 # The server makes an array's tasks after qsub has returned, and until then it denies them, even to qdel.
 _UNTIL_MADE = """last=$1 claim=$2; shift 2
 job=$("$@") && echo "$job" || exit
