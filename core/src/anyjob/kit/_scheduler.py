@@ -65,11 +65,7 @@ class Scheduler(CommandAdaptor):
 
     def log_files(self, job: JobRef) -> list[str]:
         """Those to `explain` the job by, and to remove afterwards. Their paths begin with its handle and a +."""
-        slot = self.split_id(job.native_id)[1]
-        return [log_path(job.handle, slot), *filter(None, [self.delivered_log(job.handle, slot)])]
-
-    def delivered_log(self, handle: str, slot: str) -> str | None:
-        return None
+        return [log_path(job.handle, self.split_id(job.native_id)[1])]
 
     def arrays(self) -> ArrayShape:
         """Which native arrays the scheduler takes; by default none. Asked once, when there are jobs to pack."""
