@@ -55,10 +55,11 @@ def test_cancel_finds_daemons_and_processes_without_our_variables(local):
     assert [alive(pid) for pid in strays] == [False, False]
 
 
-def test_the_tree_can_be_read_from_ps_as_on_a_system_without_proc(local):
+def test_the_tree_can_be_read_from_ps_as_on_a_system_without_proc(local, monkeypatch):
+    monkeypatch.setattr(tree, "_from_proc", tree._from_ps)
     job = local.submit(shell("sleep 300 & echo $$ $!; wait"))
     leader, child = map(int, printed(job))
-    assert {process.pid for process in tree.Snapshot(tree._from_ps()).family("none", leader, [])} == {leader, child}
+    assert {process.pid for process in tree.Snapshot().family("none", leader)} == {leader, child}
 
 
 def test_a_job_whose_runner_is_killed_is_not_called_done(local):
@@ -70,6 +71,16 @@ def test_a_job_whose_runner_is_killed_is_not_called_done(local):
     assert ended(local.submit(TRUE)).state is State.DONE
     running.cancel()
     assert (ended(running).state, alive(program)) == (State.CANCELED, False)
+
+
+def test_a_dead_runner_whose_pipe_was_purged_is_not_taken_for_alive(local):
+    job = local.submit(shell("echo $PPID $$; exec sleep 300"))
+    runner, program = map(int, printed(job))
+    os.kill(runner, signal.SIGKILL)
+    (pipe,) = Path(os.environ["ANYJOB_HOME"]).rglob("*+pipe")
+    pipe.unlink()
+    job.cancel()
+    assert (ended(job).state, alive(program)) == (State.CANCELED, False)
 
 
 def test_a_job_that_kills_its_own_group_harms_no_other(local):

@@ -5,21 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, ClassVar
 
-from anyjob import (
-    BadParameter,
-    Error,
-    IncorrectState,
-    Machine,
-    NoSuccess,
-    NotSupported,
-    PermissionDenied,
-    Phase,
-    Queue,
-    TryLater,
-)
+from anyjob import Error, IncorrectState, Machine, NoSuccess, PermissionDenied, Phase, Queue, TryLater
 from anyjob.adaptor import (
     Absent,
     Accepted,
@@ -42,16 +30,15 @@ from anyjob.adaptor import (
     Request,
     Requeues,
     Signals,
-    Size,
     Stream,
     Suspends,
     Watches,
 )
-from anyjob.kit import SpoolAdaptor
+from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, SpoolAdaptor
 from anyjob_local import specs
-from anyjob_local.link import Link, run_on_host
+from anyjob_local.link import Link
+from anyjob_local.target import Target
 
-_ANY_PYTHON = 'for p in python3 /usr/libexec/platform-python; do command -v $p >/dev/null && break; done; exec $p "$@"'
 _ABSENT = Absent()
 
 
@@ -64,7 +51,11 @@ class LocalAdaptor(
     tested_against = "real processes on Debian 12; MPICH 4.0"
     takes_transport = False
     pace = Pace(busy=0, watch=0.05, absence=0)
-    fields = specs.FIELDS
+    fields = SCRIPT_FIELDS.union(
+        STAGING_FIELDS,
+        {"name", "hold", "rerunnable", "after", "priority", "wall_time", "start_time"},
+        {"nodes", "processes", "threads_per_process", "candidate_machines", "os", "arch"},
+    )
     options: ClassVar[Mapping[str, Option]] = {
         **SpoolAdaptor.options,
         "python": Option("The Python on the target that runs the job runner."),
@@ -77,6 +68,7 @@ class LocalAdaptor(
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._target = Target(self.transport, context.options["python"])
         self._links: dict[str, Link] = {}
         self._own: Link | None = None
         self._own_environment: dict[str, str] = {}
@@ -86,7 +78,7 @@ class LocalAdaptor(
         super().close()
 
     def checks(self) -> Mapping[str, Callable[[], object]]:
-        return {**super().checks(), "Python for the runner": self._describe_host}
+        return {**super().checks(), "Python for the runner": self._target.machine}
 
     def largest_batch(self) -> int:
         return sys.maxsize
@@ -94,13 +86,13 @@ class LocalAdaptor(
     def submit(self, requests: Sequence[Request]) -> Sequence[Answer]:
         directory = self.client_directory(requests[0])
         self.prepare(directory)
-        refusals = self._refusals(requests)
+        refusals = {r.token: Rejected(error) for r in requests if (error := self._target.refusal(r.template))}
         fit = [request for request in requests if request.token not in refusals]
         try:
             links = [self._hand_over(self._order(fit), directory)] if fit else []
         except TryLater as error:
             return [refusals.get(request.token) or InDoubt(str(error)) for request in requests]
-        return [refusals.get(request.token) or self._answer(request, links) for request in requests]
+        return [refusals.get(request.token) or _answer(request, links) for request in requests]
 
     def render(self, request: Request) -> str:
         return json.dumps(self._order([request])["specs"][0], indent=2, ensure_ascii=False) + "\n"
@@ -115,7 +107,7 @@ class LocalAdaptor(
         for link in links:
             link.look()
             link.ask({"verb": "ping"})
-        return [self._answer(request, links) for request in requests]
+        return [_answer(request, links) for request in requests]
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         reports: dict[str, Report] = {}
@@ -142,13 +134,16 @@ class LocalAdaptor(
         return self._control("signal", jobs, name)
 
     def requeue(self, jobs: Sequence[JobRef]) -> Refusals:
-        once = PermissionDenied("It was submitted with rerunnable=False.")
-        return self._control("requeue", jobs, unless=lambda job: once if specs.runs_once(job) else None)
+        def forbidden(job: JobRef) -> Error | None:
+            once = job.request and job.request.template.rerunnable is False
+            return PermissionDenied("It was submitted with rerunnable=False.") if once else None
+
+        return self._control("requeue", jobs, unless=forbidden)
 
     def alter(self, jobs: Sequence[JobRef], changes: Mapping[str, Any]) -> Refusals:
         def forbidden(job: JobRef) -> Error | None:
             ceiling = 0 if job.info.phase in (Phase.QUEUED, Phase.HELD) else job.info.priority or 0
-            return specs.priority_refusal(changes.get("priority"), ceiling, lambda: self._is_root)
+            return self._target.priority_refusal(changes.get("priority"), ceiling)
 
         return self._control("alter", jobs, specs.scheduling(changes), unless=forbidden)
 
@@ -160,57 +155,19 @@ class LocalAdaptor(
         return ()
 
     def machines(self) -> Sequence[Machine]:
-        facts = self._describe_host()
-        del facts["root"]
-        return [Machine(**{**facts, "memory": Size(facts["memory"])})]
+        return [self._target.machine()]
 
     def hints(self) -> Sequence[Hint]:
         for link in self._links.values():
             if not link.exited:
                 link.look()
-        hints = [hint for link in self._links.values() for hint in link.hints]
-        for link in self._links.values():
-            link.hints.clear()
-        return hints
+        return [Hint(token) for link in self._links.values() for token in link.take_news()]
 
     def wrote(self, job: JobRef, stream: Stream) -> bool | None:
-        link = self._link(job.handle)
-        if not job.info.state.final or job.native_id not in link.jobs or not link.jobs[job.native_id].finished:
-            link.look()
-        seen = link.jobs.get(job.native_id)
-        return False if (seen and not seen.started) or stream in link.empty.get(job.native_id, ()) else None
-
-    def _refusals(self, requests: Sequence[Request]) -> dict[str, Rejected]:
-        refusals = {}
-        for request in requests:
-            if not specs.CHECKED.isdisjoint(request.template.given):
-                try:
-                    specs.check(request, lambda: self._host_names, lambda: self._is_root)
-                except (BadParameter, NotSupported, PermissionDenied) as error:
-                    refusals[request.token] = Rejected(error)
-        return refusals
+        return False if self._link(job.handle).wrote_nothing(job.native_id, stream) else None
 
     def _order(self, requests: Sequence[Request]) -> dict[str, Any]:
         return specs.order(requests, lambda request: self.working_directory(request, request.template))
-
-    def _describe_host(self) -> Any:
-        return json.loads(run_on_host(self.transport, self._python, {"verb": "describe"}))
-
-    @cached_property
-    def _is_root(self) -> bool:
-        return bool(self._describe_host()["root"])
-
-    @cached_property
-    def _host_names(self) -> list[Machine]:
-        """The host under each name that a user may know it by."""
-        (host,) = self.machines()
-        names = host.name, host.name.partition(".")[0], self.context.url.host or "localhost"
-        return [host._replace(name=name) for name in dict.fromkeys(names)]
-
-    @property
-    def _python(self) -> list[str]:
-        chosen = self.context.options["python"] or (sys.executable if self.transport.local else None)
-        return [chosen] if chosen else ["sh", "-c", _ANY_PYTHON, "sh"]
 
     def _hand_over(self, order: dict[str, Any], directory: str) -> Link:
         """To our runner, or to a new one if that has gone or started out with other variables."""
@@ -239,12 +196,6 @@ class LocalAdaptor(
                 self._own.tell('{"verb":"close"}')
         self._own = None
 
-    def _answer(self, request: Request, links: Sequence[Link]) -> Answer:
-        for link in links:
-            if seen := link.jobs.get(request.token):
-                return Accepted(request.token, link.path, seen)
-        return Rejected(TryLater("The job runner did not take the job."))
-
     def _control(
         self,
         verb: str,
@@ -264,12 +215,16 @@ class LocalAdaptor(
         return [refusals.get(job.native_id) for job in jobs]
 
     def _by_link(self, jobs: Sequence[JobRef]) -> dict[Link, list[str]]:
-        tokens: dict[str, list[str]] = {}
-        for job in jobs:
-            tokens.setdefault(job.handle, []).append(job.native_id)
-        return {self._link(path): listed for path, listed in tokens.items() if path}
+        return {self._link(path): tokens for path, tokens in specs.by_runner(jobs).items() if path}
 
     def _link(self, path: str) -> Link:
         if path not in self._links:
-            self._links[path] = Link(self.transport, self._python, path)
+            self._links[path] = Link(self._target, path)
         return self._links[path]
+
+
+def _answer(request: Request, links: Sequence[Link]) -> Answer:
+    for link in links:
+        if seen := link.jobs.get(request.token):
+            return Accepted(request.token, link.path, seen)
+    return Rejected(TryLater("The job runner did not take the job."))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import time
 
 TYPE_CHECKING = False
@@ -11,23 +12,21 @@ if TYPE_CHECKING:
 HEARTBEAT = 60
 
 
-def pipe_of(runner: str) -> bytes:
-    return (runner + "+pipe").encode("utf-8", "surrogateescape")
-
-
-def log_of(runner: str) -> bytes:
-    return (runner + "+log").encode("utf-8", "surrogateescape")
+def raw(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def whereabouts(runner: str) -> str:
-    """ "here", "elsewhere" (on another host that shares the directory) or "gone"."""
+    """One of "here", "elsewhere" (on another host that shares the directory) and "gone"."""
     try:
-        os.close(os.open(pipe_of(runner), os.O_WRONLY | os.O_NONBLOCK))
-        return "here"
+        # A client that writes to a pipe which has been removed leaves a plain file.
+        with open(os.open(raw(runner + "+pipe"), os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+            if stat.S_ISFIFO(os.fstat(pipe.fileno()).st_mode):
+                return "here"
     except OSError:
         pass
     try:
-        with open(log_of(runner), "rb") as file:
+        with open(raw(runner + "+log"), "rb") as file:
             beating = time.time() - os.fstat(file.fileno()).st_mtime < 10 * HEARTBEAT
             return "elsewhere" if beating and json.loads(file.readline())[1] != os.uname().nodename else "gone"
     except (OSError, ValueError):
@@ -36,7 +35,7 @@ def whereabouts(runner: str) -> str:
 
 class Log:
     def __init__(self, runner: str) -> None:
-        self._file = os.open(log_of(runner), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        self._file = os.open(raw(runner + "+log"), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         self._unwritten = bytearray()
         self.write("host", os.uname().nodename)
 
@@ -52,15 +51,12 @@ class Log:
             return False
         return True
 
-    def beat(self) -> None:
-        self._unwritten += b'["beat"]\n'
-
 
 class Follower:
     """Reads another runner's log as it grows."""
 
     def __init__(self, runner: str) -> None:
-        self._path = log_of(runner)
+        self._path = raw(runner + "+log")
         self._offset = 0
 
     def events(self) -> "list[list[Any]]":
@@ -78,9 +74,10 @@ class Pipe:
     """Each line is a request, or the name of a file that holds one too long for an atomic write."""
 
     def __init__(self, runner: str) -> None:
-        self._directory = os.path.dirname(pipe_of(runner))
-        os.mkfifo(pipe_of(runner), 0o600)
-        self.descriptor = os.open(pipe_of(runner), os.O_RDWR | os.O_NONBLOCK)
+        path = raw(runner + "+pipe")
+        os.mkfifo(path, 0o600)
+        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        self._directory = os.path.dirname(path)
         self._unfinished = b""
 
     def requests(self) -> "list[dict[str, Any]]":

@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 
+from anyjob_local.host.files import raw
 from anyjob_local.host.tree import MARK
 
 TYPE_CHECKING = False
@@ -13,10 +14,6 @@ if TYPE_CHECKING:
 
 class CannotStart(Exception):
     pass
-
-
-def raw(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
 
 
 def cores() -> int:

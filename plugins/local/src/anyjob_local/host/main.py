@@ -6,9 +6,9 @@ import select
 import signal
 import time
 
-from anyjob_local.host.files import HEARTBEAT, Log, Pipe, whereabouts
+from anyjob_local.host.files import HEARTBEAT, Log, Pipe, raw, whereabouts
 from anyjob_local.host.gates import Gates
-from anyjob_local.host.launch import Launcher, cores, raw
+from anyjob_local.host.launch import Launcher, cores
 from anyjob_local.host.tasks import Queue, Task, Tasks
 from anyjob_local.host.tree import Snapshot, send
 
@@ -46,7 +46,7 @@ class Runner:
             now = time.monotonic()
             if now - beat_at > HEARTBEAT:
                 beat_at = now
-                self._log.beat()
+                self._log.write("beat")
             if not self._log.flush():
                 pause, busy_at = min(pause, 1), now
             elif self._tasks.live or requests:
@@ -71,6 +71,8 @@ class Runner:
             fault = repr(error)
         if "id" in request:
             self._log.write("ack", request["id"], fault)
+        if request.get("verb") != "submit":  # That answer waits until the first jobs have started.
+            self._log.flush()
 
     def _obey(self, request: "dict[str, Any]") -> None:
         verb = request["verb"]
@@ -109,14 +111,7 @@ def _detach() -> None:
     for descriptor in 0, 1, 2:
         os.dup2(nothing, descriptor)
     # Jobs would inherit what the client ignored or blocked.
-    for number in (
-        signal.SIGINT,
-        signal.SIGQUIT,
-        signal.SIGHUP,
-        signal.SIGTERM,
-        signal.SIGUSR1,
-        signal.SIGUSR2,
-    ):
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     if os.path.exists("/proc/self/comm"):
@@ -124,28 +119,30 @@ def _detach() -> None:
             name.write("anyjob-runner")  # Out of the way of `pkill python`.
 
 
-def _inspect(order: "dict[str, Any]") -> None:
-    """Says whether a runner lives, and otherwise which of its jobs do. Can kill those."""
-    place = whereabouts(order["runner"])
-    snapshot = Snapshot() if place == "gone" and order["tokens"] else Snapshot([])
-    families = {token: snapshot.family(token, None, []) for token in order["tokens"]}
-    if order["kill"]:
-        send([process for family in families.values() for process in family], signal.SIGKILL)
-    print(json.dumps({"place": place, "orphans": [token for token in families if families[token]]}))
+def _inspect(runner: str, tokens: "list[str]", kill: bool) -> "tuple[str, list[str]]":
+    """Where a runner is and, if it has gone, which of these jobs live. Can kill those."""
+    place = whereabouts(runner)
+    if place != "gone" or not tokens:
+        return place, []
+    snapshot = Snapshot()
+    families = {token: snapshot.family(token) for token in tokens}
+    for family in families.values() if kill else ():
+        send(family, signal.SIGKILL)
+    return place, [token for token in tokens if families[token]]
 
 
-def _describe_machine() -> None:
+def _describe() -> "dict[str, Any]":
     system = os.uname()
+    machine = {"name": system.nodename, "os": system.sysname, "arch": system.machine, "load": os.getloadavg()[0]}
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    facts = {"name": system.nodename, "os": system.sysname, "arch": system.machine, "load": os.getloadavg()[0]}
-    print(json.dumps(dict(facts, cores=cores(), memory=memory, root=os.geteuid() == 0)))
+    return {"machine": dict(machine, cores=cores()), "memory": memory, "root": os.geteuid() == 0}
 
 
 def main(order: "dict[str, Any]") -> None:
     if order["verb"] == "describe":
-        _describe_machine()
+        print(json.dumps(_describe()))
     elif order["verb"] == "inspect":
-        _inspect(order)
+        print(json.dumps(_inspect(order["runner"], order["tokens"], order["kill"])))
     else:
         runner = Runner(order)
         _detach()

@@ -51,6 +51,9 @@ class Task:
         self.held = spec.get("hold", False)
         self.conditions = ("after" in spec) + ("start_time" in spec)
 
+    def waiting_state(self) -> str:
+        return "HELD" if self.held else "WAITING" if self.conditions else "QUEUED"
+
 
 class Tasks:
     def __init__(self, log: Log, launcher: Launcher, gates: Gates) -> None:
@@ -63,13 +66,13 @@ class Tasks:
         self._stirred: dict[Queue, None] = {}
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
 
-    def add(self, tasks: "list[Task]", predecessors: "list[dict[str, list[str]]]") -> None:
-        """A spec's "after" is a position in `predecessors`."""
+    def add(self, tasks: "list[Task]", predecessors: "dict[str, dict[str, list[str]]]") -> None:
+        """A spec's "after" is a key of `predecessors`."""
         self.live.update((task.token, task) for task in tasks)
         self._place(tasks)
-        for position, some in _grouped(tasks, lambda task: task.spec.get("after")):
-            if position is not None:
-                self._gates.add(predecessors[position], partial(self._condition_decided, some))
+        for key, some in _grouped(tasks, lambda task: task.spec.get("after")):
+            if key is not None:
+                self._gates.add(predecessors[key], partial(self._condition_decided, some))
         for when, some in _grouped(tasks, lambda task: task.spec.get("start_time")):
             if when is not None:
                 self._at(when, partial(self._condition_decided, some, True))
@@ -112,7 +115,7 @@ class Tasks:
         snapshot = Snapshot()
         for task in tasks:
             if task.pid is not None:
-                send(snapshot.family(task.token, task.pid, []), getattr(signal, "SIG" + name))
+                send(snapshot.family(task.token, task.pid), getattr(signal, "SIG" + name))
 
     def alter(self, tasks: "list[Task]", changes: "dict[str, Any]") -> None:
         for task in tasks:
@@ -157,9 +160,7 @@ class Tasks:
 
     def _place(self, tasks: "list[Task]") -> None:
         """Puts tasks that are not running where they belong."""
-        for state, some in _grouped(
-            tasks, lambda task: "HELD" if task.held else "WAITING" if task.conditions else "QUEUED"
-        ):
+        for state, some in _grouped(tasks, Task.waiting_state):
             self._announce(some, state, {})
             for task in some if state == "QUEUED" else ():
                 task.queue.ready.append(task)
@@ -203,10 +204,12 @@ class Tasks:
 
     def _terminate(self, tasks: "list[Task]", ending: str) -> None:
         tasks = [task for task in tasks if task.ending is None]
-        snapshot = Snapshot() if tasks else Snapshot([])
+        if not tasks:
+            return
+        snapshot = Snapshot()
         for task in tasks:
             task.ending, task.kill_at = ending, time.time() + _KILL_AFTER
-            task.victims = snapshot.family(task.token, task.pid, [])
+            task.victims = snapshot.family(task.token, task.pid)
             send(task.victims, signal.SIGTERM, signal.SIGCONT)
             self._dying[task] = None
 

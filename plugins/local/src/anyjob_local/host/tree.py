@@ -17,7 +17,7 @@ def _from_proc() -> "list[Process]":
     processes = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
-            with open(f"/proc/{name}/stat", "rb") as file:
+            with open(f"/proc/{name}/stat", "rb", 0) as file:
                 fields = file.read().rpartition(b")")[2].decode().split()
         except OSError:
             continue
@@ -28,7 +28,7 @@ def _from_proc() -> "list[Process]":
 
 def _token_of(pid: str) -> str:
     try:
-        with open(f"/proc/{pid}/environ", "rb") as file:
+        with open(f"/proc/{pid}/environ", "rb", 0) as file:
             marked = (b"\0" + file.read()).partition(b"\0" + MARK.encode() + b"=")[2]
     except OSError:
         return ""
@@ -36,7 +36,8 @@ def _token_of(pid: str) -> str:
 
 
 def _from_ps() -> "list[Process]":
-    listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,pgid=,stat=,lstart="])
+    # In POSIX and on FreeBSD, all that follows an = is the heading.
+    listing = subprocess.check_output(["ps", "-A", "-opid=", "-oppid=", "-opgid=", "-ostat=", "-olstart="])
     rows = [line.split(None, 4) for line in listing.decode(errors="replace").splitlines()]
     return [Process(int(pid), int(up), int(group), born) for pid, up, group, state, born in rows if state[0] != "Z"]
 
@@ -44,17 +45,15 @@ def _from_ps() -> "list[Process]":
 class Snapshot:
     """The machine's processes at one moment."""
 
-    def __init__(self, processes: "list[Process] | None" = None) -> None:
-        if processes is None:
-            processes = _from_proc() if os.path.exists("/proc/self/environ") else _from_ps()
+    def __init__(self) -> None:
         self._by: dict[object, list[Process]] = {}
-        for process in processes:
+        for process in _from_proc() if os.path.exists("/proc/self/environ") else _from_ps():
             for key in ("parent", process.parent), ("group", process.group), process.token, process.identity:
                 self._by.setdefault(key, []).append(process)
 
-    def family(self, token: str, leader: "int | None", known: "list[Process]") -> "list[Process]":
+    def family(self, token: str, leader: "int | None" = None, known: "list[Process] | None" = None) -> "list[Process]":
         """Each clue alone misses some: a daemon leaves the session and its parent, `env -i` drops the mark."""
-        keys = [token, ("group", leader), *(process.identity for process in known)]
+        keys = [token, ("group", leader), *(process.identity for process in known or ())]
         found = {process.pid: process for key in keys for process in self._by.get(key, ())}
         family = list(found.values())
         for process in family:
@@ -76,7 +75,7 @@ def stop(leaders: "dict[str, int]") -> None:
     stopped: set[int] = set()
     for _ in range(10):
         snapshot = Snapshot()
-        families = [snapshot.family(token, leader, []) for token, leader in leaders.items()]
+        families = [snapshot.family(token, leader) for token, leader in leaders.items()]
         running = [process for family in families for process in family if process.pid not in stopped]
         if not running:
             return
