@@ -1,12 +1,11 @@
 """Slurm, through sbatch, squeue, sacct, scancel and scontrol."""
 
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import anyjob
-from anyjob import Error, Machine, Queue, Reservation, TryLater
+from anyjob import Error, Machine, Queue, Reservation
 from anyjob.adaptor import (
     Alters,
     Context,
@@ -23,10 +22,10 @@ from anyjob.adaptor import (
     Signals,
     Suspends,
 )
-from anyjob.kit import CLUSTER_FIELDS, ArrayShape, BatchAdaptor, Inventory, Listed, Pack, Variables, batches, links
-from anyjob_slurm import chains, directives, ids, listing, refusals, site
+from anyjob.kit import CLUSTER_FIELDS, ArrayShape, BatchAdaptor, Inventory, Listed, Pack, Variables, links
+from anyjob_slurm import chains, clusters, directives, ids, listing, refusals, site
+from anyjob_slurm.queries import Queries
 
-_IDS_A_CALL = 2000
 # At the controller's MaxJobCount, sbatch says so and then retries for two minutes. This ends it at those words.
 _UNTIL_FULL = r"""exec 3>&1
 (echo $BASHPID >&2; exec "$@") 2>&1 >&3 | {
@@ -44,7 +43,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     """Slurm, with or without accounting."""
 
     contract = 1
-    tested_against = "real Slurm 22.05, 24.11 and 26.05 on one node, with and without accounting"
+    tested_against = "real Slurm 22.05, 24.11 and 26.05, each on one node"
     commands = ("sbatch", "squeue", "scancel", "scontrol")
     fields = BatchAdaptor.fields | CLUSTER_FIELDS
     variables = Variables("${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}", "SLURM_ARRAY_TASK_ID", "${SLURM_RESTART_COUNT:-0}")
@@ -64,10 +63,8 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._inventory = Inventory(lambda: site.machines(self._show("--all", "nodes")))
-        self._accounting = True
+        self._queries = Queries(self)
         self._was_full = False
-        self._blurred: dict[str, set[str]] = {}
-        """By cluster, the arrays that have to be listed task by task."""
 
     def submit_command(self, pack: Pack) -> Sequence[str]:
         sbatch = ["sbatch", *directives.options(pack, self._inventory)]
@@ -75,7 +72,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         return ["bash", "-c", _UNTIL_FULL, "bash", *sbatch] if pack.slots or self._was_full else sbatch
 
     def variables_for(self, pack: Pack) -> Variables:
-        elsewhere = "clusters" in pack.description.native.get("slurm", {}) or self._preferred_clusters()
+        elsewhere = "clusters" in pack.description.native.get("slurm", {}) or clusters.preferred(self.transport)
         return self.variables._replace(qualifier='";$SLURM_CLUSTER_NAME"') if elsewhere else self.variables
 
     def parse_submit(self, result: Result) -> str:
@@ -90,44 +87,16 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         return ArrayShape(size=max(min(map(int, limits), default=1), 1))
 
     def query(self, native_ids: Sequence[str] | None) -> Iterator[Listed]:
-        if native_ids is None:
-            for cluster in [f";{name}" for name in self._preferred_clusters() if name != "all"] or [""]:
-                yield from listing.from_squeue(*self._squeue(listing.SQUEUE, cluster, "--states=all"), cluster)
-        for cluster, jobs in ids.by_cluster(native_ids or ()).items():
-            yield from listing.from_squeue(*self._listing_of(jobs.keys(), cluster), cluster, jobs)
-
-    def _listing_of(self, jobs: Set[str], cluster: str) -> tuple[str, str]:
-        """An array's waiting tasks are one row, unless that may hide a difference between them."""
-        # Asking for one job is cheap for the controller. For more, it sends all of the user's anyway.
-        options = ["--states=all", *(f"--jobs={job}" for job in jobs if len(jobs) == 1)]
-        blurred = self._blurred.setdefault(cluster, set())
-        if blurred.isdisjoint(jobs):
-            text, separator = self._squeue(listing.SQUEUE, cluster, *options)
-            blurred |= listing.blurred_arrays(text, separator)
-            if blurred.isdisjoint(jobs):
-                return text, separator
-        return self._squeue(listing.SQUEUE, cluster, "--array", *options)
+        return self._queries.everything() if native_ids is None else self._queries.current(native_ids)
 
     def query_history(self, native_ids: Sequence[str]) -> Iterator[Listed]:
-        separator = _separator()
-        options = ["--noheader", "--parsable", "--allocations", "--duplicates", f"--delimiter={separator}"]
-        options.append(f"--format={listing.SACCT.replace(' ', ',')}")
-        for cluster, jobs in ids.by_cluster(native_ids).items() if self._accounting else ():
-            for some in batches(list(jobs), _IDS_A_CALL):
-                try:
-                    text = self.output(*self._on(cluster, "sacct", *options, f"--jobs={','.join(some)}"))
-                except TryLater:
-                    raise
-                except Error as error:  # No accounting, or none for users: the exit records decide.
-                    self._accounting = "storage is disabled" not in str(error)
-                    return
-                yield from listing.from_sacct(text, separator, cluster)
+        return self._queries.history(native_ids)
 
     def cancel_jobs(self, jobs: Sequence[JobRef]) -> Refusals:
         limited = [job for job in jobs if job.request and job.request.submission.slot_limit and not job.info.started]
         for cluster in ids.by_cluster(job.native_id for job in limited):
             directories = {job.handle.rpartition("/")[0].rpartition("/")[2] for job in limited}
-            rows = listing.rows(*self._squeue(chains.COLUMNS, cluster, "--array"), chains.COLUMNS)
+            rows = listing.rows(*self._queries.squeue(chains.COLUMNS, cluster, "--array"), chains.COLUMNS)
             ours = [row for row in rows if not directories.isdisjoint(row[1].split("/"))]
             for dependency, behind in chains.repairs(ours, {job.native_id.removesuffix(cluster) for job in jobs}):
                 self._update([JobRef(job + cluster) for job in behind], f"dependency={dependency}")
@@ -187,25 +156,6 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     def _show(self, *what: str) -> str:
         return self.output("scontrol", "--oneliner", "show", *what)
 
-    def _preferred_clusters(self) -> list[str]:
-        """Those that the user's settings send jobs to."""
-        settings = self.transport.environment()
-        names = settings.get("SLURM_CLUSTERS") or settings.get("SBATCH_CLUSTERS")
-        return names.split(",") if names else []
-
-    def _on(self, cluster: str, program: str, *arguments: str) -> list[str]:
-        """A command about jobs. An id without a cluster is of the local one, whatever the user prefers now."""
-        if cluster:
-            return [program, f"--clusters={cluster[1:]}", *arguments]
-        return [*(["env", "-u", "SLURM_CLUSTERS"] if self._preferred_clusters() else []), program, *arguments]
-
-    def _squeue(self, columns: str, cluster: str, *options: str) -> tuple[str, str]:
-        """The listing, and the text that ends each of its columns."""
-        separator = _separator()
-        layout = f"--Format={','.join(f'{name}:0{separator}' for name in columns.split())}"
-        command = self._on(cluster, "squeue", "--noheader", "--me", "--all", layout, *options)
-        return self.output(*command, empty_if="Invalid job id specified"), separator
-
     def _update(self, jobs: Sequence[JobRef], *settings: str) -> Refusals:
         return self._control(jobs, lambda targets: ["scontrol", "update", f"jobid={','.join(targets)}", *settings])
 
@@ -213,11 +163,6 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
         errors: dict[str, Error] = {}
         for cluster, numbers in ids.by_cluster(job.native_id for job in jobs).items():
             for targets in ids.targets(numbers):
-                (result,) = self.run(self._on(cluster, *command(targets)))
+                (result,) = self.run(clusters.addressed(command(targets), cluster, self.transport))
                 errors |= {job + cluster: error for job, error in refusals.blame(result, targets).items()}
         return [errors.get(job.native_id) or errors.get(self.split_id(job.native_id)[0]) for job in jobs]
-
-
-def _separator() -> str:
-    """Random, so that no job's text can pass for a row."""
-    return f"|{os.urandom(3).hex()}"
