@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import anyjob_standin
 import pytest
 from helpers import TRUE, until
 
@@ -120,3 +121,20 @@ def test_a_reused_number_means_the_latest_job(world):
             service.submit(TRUE.replace(name=name))
     with anyjob.Service("plain://") as service:
         assert service.get_job("1").description.name == "new"
+
+
+def test_a_login_that_is_rejected_for_one_job_is_made_again_by_the_next_call(plain, world, monkeypatch):
+    expired = anyjob.AuthenticationFailed("the token has expired")
+    with monkeypatch.context() as patch:
+        patch.setattr(anyjob_standin.Plain, "_create", lambda *_: anyjob.adaptor.Rejected(expired))
+        with pytest.raises(anyjob.AuthenticationFailed):
+            plain.submit(TRUE)
+    logins = world.count("open")
+    job = plain.submit(TRUE)
+    assert world.count("open") == logins + 1
+
+    monkeypatch.setattr(anyjob_standin.Plain, "cancel", lambda *_: [expired])
+    with pytest.raises(anyjob.AuthenticationFailed):
+        job.cancel()
+    plain.submit(TRUE)
+    assert world.count("open") == logins + 2

@@ -107,4 +107,4 @@ def change(engine: Engine, group: Group, *, slot_limit: int | None = None, pause
 
 def ask_each(engine: Engine, method: str, entries: Sequence[Entry], *arguments: Any) -> Refused:
     refusals = engine.backend.call_each(method, [entry.ref() for entry in entries], *arguments)
-    return {entry: refusal for entry, refusal in zip(entries, refusals, strict=True) if refusal}
+    return {entry: engine.backend.heed(refusal) for entry, refusal in zip(entries, refusals, strict=True) if refusal}

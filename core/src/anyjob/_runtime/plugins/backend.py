@@ -84,6 +84,12 @@ class Backend:
             self.call("open")
             self.opened = True
 
+    def heed(self, error: Error) -> Error:
+        """A rejected login counts whether the adaptor has raised it or given it as one job's answer."""
+        if isinstance(error, AuthenticationFailed):
+            self.rejection = error
+        return error
+
     def close(self) -> None:
         self._closer()
         self.forget()
@@ -107,10 +113,8 @@ class Backend:
     def _shielded(self, method: str) -> Iterator[None]:
         try:
             yield
-        except AuthenticationFailed as error:
-            self.rejection = error
-            raise
-        except Error:
+        except Error as error:
+            self.heed(error)
             raise
         except Exception as error:
             raise self._fault(method, f"raised {type(error).__name__}: {error}") from error

@@ -160,6 +160,7 @@ class Dispatch:
                 withdrawn.append(entry)
                 if isinstance(answer.error, TryLater | AuthenticationFailed):
                     again.append(entry)
+                    self._backend.heed(answer.error)
                     trouble = None if sought else answer.error
                 else:
                     self.group.rejections[entry.index] = answer.error
@@ -200,7 +201,7 @@ class Dispatch:
         self._ledger.journal.note("started", [entry for entry in entries if entry.started])
         self._ledger.journal.try_flush()
         if refusal := next(filter(None, refusals), None):
-            raise refusal
+            raise self._backend.heed(refusal)
 
     def _doubt(self, entries: Sequence[Entry], reason: str) -> SubmissionInDoubt:
         which = "the job" if len(entries) == 1 else f"{len(entries)} jobs"
