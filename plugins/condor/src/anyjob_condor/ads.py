@@ -70,7 +70,7 @@ def observed(ad: Ad) -> Observed:
         machines=(host.rpartition("@")[2],) if host else (),
         priority=number(ad, "JobPrio"),
         wall_time=timedelta(seconds=limit) if limit else None,
-        attempts=(number(ad, "NumJobStarts") or 0) + (status == IDLE),
+        attempts=max((number(ad, "NumJobStarts") or 0) + (status == IDLE), 1),
         started=None if status == IDLE else moment(number(ad, "JobCurrentStartExecutingDate")),
         finished=moment(number(ad, "CompletionDate")),
         cpu_time=timedelta(seconds=seconds) if seconds else None,

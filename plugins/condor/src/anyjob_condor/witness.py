@@ -46,8 +46,9 @@ class Witness:
         completed = [job for job in jobs if found.get(job.native_id, {}).get("JobStatus") == ads.COMPLETED]
         lost = [] if outage else [job for job in jobs if job.native_id not in found]
         logs = ending.close(completed + lost, self._access)
+        readings: dict[str, Observed] = {}
         return [
-            self._report(job, found[job.native_id], logs.get(job.native_id, ""))
+            self._report(job, found[job.native_id], logs.get(job.native_id, ""), readings)
             if job.native_id in found
             else outage or Absent(ending.outcome(logs.get(job.native_id, "")))
             for job in jobs
@@ -82,13 +83,14 @@ class Witness:
     def _ads(self, *command: str) -> list[Ad]:
         return self._access.ads(*command, attributes=ads.JOB_ATTRIBUTES)
 
-    def _report(self, job: JobRef, ad: Ad, log: str) -> Report:
+    def _report(self, job: JobRef, ad: Ad, log: str, readings: dict[str, Observed]) -> Report:
+        facts = repr({**ad, "ProcId": None, "AnyjobToken": None})  # The jobs that wait in a cluster all read the same.
         try:
-            seen = ads.observed(ad)
+            seen = readings[facts] = readings.get(facts) or ads.observed(ad)
         except Error as error:
             return Unreachable(str(error))
-        # HTCondor counts an attempt once it has started, and we once it is queued.
-        seen = seen._replace(attempts=max(seen.attempts or 0, job.info.attempts, 1))
+        if job.info.attempts > (seen.attempts or 0):  # HTCondor counts an attempt once started, and we once queued.
+            seen = seen._replace(attempts=job.info.attempts)
         if job.request is None:
             return seen
         if seen.state == "Idle":
