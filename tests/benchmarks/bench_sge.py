@@ -1,78 +1,68 @@
 """Grid Engine, beside the bare commands."""
 
-import random
-import subprocess
+import os
+import shlex
 import time
 
-from rows import Row, notice, service, timed
+from contestant import Contestant, bytes_printed, printed
+from races import BARE
+from trials import Site, races
 
+NAME = "Grid Engine"
 TESTBED = ["sge"]
-ROWS = [
-    Row("Grid Engine accepts 1,000 different commands", "anyjob_accept", 1000, {"qsub_each": 10}, 3),
-    Row(
-        "From a Grid Engine job's end to wait returning",
-        "anyjob_notice",
-        20,
-        {"qstat_every_second": 2, "qstat_every_30_ms": None},
-        1,
-    ),
-]
 
 
-def _qsub(*words):
-    command = ["qsub", "-terse", "-b", "y", "-shell", "n", "-j", "y", "-o", "/dev/null", *words]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+class Commands(Contestant):
+    """Grid Engine does not say how a job has ended until qacct does, so `run` asks that too."""
+
+    def qsub(self, work, *flags):
+        limits = {"h_rt": work.minutes and work.minutes * 60, "mem_free": work.megabytes and f"{work.megabytes}M"}
+        flags = [*flags, *(word for name, value in limits.items() if value for word in ("-l", f"{name}={value}"))]
+        flags += ["-h"] * work.hold + ["-wd", work.directory or os.getcwd()]
+        variables = [f"{name}={value}" for name, value in work.environment.items()]
+        script = f"{shlex.join(['env', *variables, *work.command])}\n"
+        output = f"{os.getcwd()}/$JOB_ID.out"
+        said = printed("qsub", "-terse", "-N", f"run{os.getpid()}", "-j", "y", "-o", output, *flags, stdin=script)
+        return said.strip().partition(".")[0]
+
+    def submit_each(self, works):
+        return [self.qsub(work) for work in works]
+
+    submit_many = submit_each
+
+    def submit_array(self, work, count):
+        """The site takes 75,000 tasks in one."""
+        return [self.qsub(work, "-t", f"1-{min(count - sent, 75_000)}") for sent in range(0, count, 75_000)]
+
+    def status(self, jobs):
+        """qstat cannot be asked for some jobs' states, and folds an array's waiting tasks into one line."""
+        wanted = set(jobs)
+        rows = [row.split() for row in printed("qstat").splitlines()[2:]]
+        spans = [row[-1].partition(":")[0].partition("-") for row in rows if row[0] in wanted]
+        return sum(int(last) - int(first) + 1 if last else 1 for first, _, last in spans)
+
+    list = reattach = status
+
+    def cancel(self, jobs):
+        printed("qdel", *jobs)
+
+    def run(self, works):
+        if len(works) == 1:
+            return [self.qsub(works[0], "-sync", "y").split()[0]]
+        jobs = self.submit_each(works)
+        while self.status(jobs):
+            time.sleep(1)
+        facts = [line.split() for line in printed("qacct", "-j", f"run{os.getpid()}").splitlines()]
+        assert facts.count(["exit_status", "0"]) == facts.count(["failed", "0"]) == len(jobs)
+        return jobs
+
+    def output(self, jobs):
+        return bytes_printed("cat", *(f"{job}.out" for job in jobs))
+
+    def stage(self, work):
+        printed("cp", "-R", work.stage_in, work.directory)
+        self.run([work])
+        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
-def anyjob_accept(count):
-    """The jobs are held, so that they do not start and compete for the CPUs."""
-    from anyjob import JobDescription
-
-    def submit():
-        return sge.submit_many([JobDescription("/bin/echo", arguments=[n], hold=True) for n in range(count)])
-
-    with service("sge://") as sge:
-        arrays = []
-        seconds = timed(lambda: arrays.append(submit()))
-        arrays[0].cancel()
-        return seconds
-
-
-def qsub_each(count):
-    numbers = []
-    seconds = timed(lambda: numbers.extend(_qsub("-h", "/bin/echo", str(n)) for n in range(count)))
-    subprocess.run(["qdel", *numbers], check=True, capture_output=True)
-    return seconds
-
-
-def anyjob_notice(count):
-    from anyjob import JobDescription
-
-    def run(*command):
-        job = sge.submit(JobDescription(command[0], arguments=command[1:]))
-        job.wait()
-        job.check()
-
-    with service("sge://") as sge:
-        return notice(count, run)
-
-
-def _polling(count, pause):
-    phases = random.Random(2)
-
-    def run(*command):
-        number = _qsub(*command)
-        time.sleep(phases.random())  # Or the polls would keep step with the node, which also reports once a second.
-        while subprocess.run(["qstat", "-j", number], capture_output=True).returncode == 0:
-            time.sleep(pause)
-
-    return notice(count, run)
-
-
-def qstat_every_second(count):
-    return _polling(count, 1)
-
-
-def qstat_every_30_ms(count):
-    """How soon Grid Engine itself knows: the floor for anything that waits for its verdict."""
-    return _polling(count, 0.03)
+ROWS = races(Site(lambda: "sge://", {BARE: Commands}, runs=100))
