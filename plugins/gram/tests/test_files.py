@@ -14,7 +14,7 @@ from anyjob import Cause, JobDescription, State
 from anyjob.adaptor import Command
 from anyjob.conformance import setting
 from anyjob_gram import requests
-from anyjob_gram.courier import Courier
+from anyjob_gram.listener import Listener
 
 pytestmark = pytest.mark.live
 
@@ -113,7 +113,7 @@ def test_a_site_that_cannot_connect_is_reported(connect):
 
 @pytest.mark.parametrize("proxy", [None, "unmapped-proxy.pem"])
 def test_the_listener_faces_only_the_gatekeeper_and_tells_strangers_nothing(connect, monkeypatch, proxy):
-    context, heard, hire = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), [], Courier._hire
+    context, heard, listen = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), [], Listener.__init__
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if proxy:
         context.load_cert_chain(f"{setting('TESTBED_PKI')}/{proxy}")
@@ -126,15 +126,15 @@ def test_the_listener_faces_only_the_gatekeeper_and_tells_strangers_nothing(conn
         except OSError:
             heard.append(b"")
 
-    def hire_after_a_stranger(courier):
-        hire(courier)
-        place = courier._listener.getsockname()
+    def listen_for_a_stranger(listener, *arguments):
+        listen(listener, *arguments)
+        place = listener.socket.getsockname()
         assert place[0] == "127.0.0.1"
-        strangers.append(threading.Thread(target=ask, args=[socket.create_connection(place), courier._url[-16:]]))
+        strangers.append(threading.Thread(target=ask, args=[socket.create_connection(place), listener.url[-16:]]))
         strangers[0].start()
 
     strangers = []
-    monkeypatch.setattr(Courier, "_hire", hire_after_a_stranger)
+    monkeypatch.setattr(Listener, "__init__", listen_for_a_stranger)
     transport = connect()._engine.backend.adaptor.transport
     results = [transport.run([Command(["cat"], stdin=b"it's \xff")])[0].stdout for _ in range(2)]
     transport.close()

@@ -4,7 +4,10 @@ import base64
 import gzip
 import re
 import socket
+import subprocess
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from helpers import TRUE
@@ -15,8 +18,8 @@ from throwaway_pki import PKI
 import anyjob
 from anyjob import Cause, JobDescription, State
 from anyjob._runtime.track import Track, advance
-from anyjob.adaptor import Absent, JobRef, Request, Submission, Unreachable
-from anyjob_gram import GramAdaptor, courier, messages, verdicts
+from anyjob.adaptor import Absent, Command, JobRef, Request, Submission, Unreachable
+from anyjob_gram import GramAdaptor, courier, messages, requests, verdicts
 from anyjob_gram.resources import resources, vet
 
 URL = "gram://localhost:1/jobmanager-pbs"
@@ -136,6 +139,20 @@ def test_any_text_is_a_reply_or_a_passing_fault(text):
 def test_results_that_are_cut_short_are_not_taken(out, err, missing):
     data = b"3 %d %d\n%b%b" % (len(out), len(err), out, err)
     assert (courier._results(data * 2), courier._results(data[:-missing])) == ([(3, out, err)] * 2, [])
+
+
+@settings(quick, max_examples=10)
+@given(st.lists(st.binary(), min_size=1, max_size=3), st.integers(1, 30))
+def test_a_batch_gives_each_command_its_own_bytes_and_runs_only_if_it_is_whole(inputs, missing):
+    def run(batch):
+        with tempfile.TemporaryDirectory() as tray:
+            Path(tray, "batch").write_bytes(batch)
+            script = f'{report}\nexport -f report; tray="$1" bash "$1/batch"'
+            return courier._results(subprocess.run(["bash", "-c", script, "bash", tray], capture_output=True).stdout)
+
+    report = re.search("^report.*", requests._library("courier.bash"), re.MULTILINE)[0]
+    batch = courier._batch([Command(["cat"], data) for data in inputs])
+    assert (run(batch), run(batch[:-missing])) == ([(0, data, b"") for data in inputs], [])
 
 
 def test_a_batch_system_is_told_what_the_job_needs(service):

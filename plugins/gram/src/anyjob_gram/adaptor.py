@@ -33,7 +33,8 @@ from anyjob.adaptor import (
 )
 from anyjob.kit import SCRIPT_FIELDS, STAGING_FIELDS, FilesAdaptor, batches, downloads, seconds, submit_each, uploads
 from anyjob_gram import requests, resources, verdicts
-from anyjob_gram.courier import Courier, address
+from anyjob_gram.courier import Courier
+from anyjob_gram.listener import address
 from anyjob_gram.managers import Handle, Managers
 from anyjob_gram.messages import COMMIT_END, Address, Contact, Reply
 from anyjob_gram.survey import Survey
@@ -158,16 +159,13 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         self.transport.close_if_idle()
         self._wire.drop_prepared()
         reports = Survey(self._managers(), self.renew, self.read_logs, self._spool, self._gone).reports(jobs)
-        return list(map(self._if_fetchable, jobs, reports))
-
-    def _if_fetchable(self, job: JobRef, report: Report) -> Report:
-        """A client out of the site's reach leaves the job to another, or the job would fail for want of its files."""
-        if isinstance(report, Observed) and report.state == "DONE" and job.request and downloads(job.request.template):
-            try:
+        to_fetch = [_awaits_fetching(job, report) for job, report in zip(jobs, reports, strict=True)]
+        try:
+            if any(to_fetch):
                 self.transport.check()
-            except Error as error:
-                return verdicts.out_of_reach(error)
-        return report
+        except Error as error:  # Such a job is left to another client, or it would fail for want of its files.
+            return [verdicts.out_of_reach(error) if waits else r for waits, r in zip(to_fetch, reports, strict=True)]
+        return reports
 
     def cancel(self, jobs: Sequence[JobRef]) -> Refusals:
         return self._managers().cancel(jobs)
@@ -225,6 +223,11 @@ class GramAdaptor(FilesAdaptor, Starts, Disposes, Cleans, Renders):
         if not (data or job.info.state.final):
             self._quiet_until[key] = time.monotonic() + _QUIET * (5 if job.info.phase is Phase.QUEUED else 1)
         return data
+
+
+def _awaits_fetching(job: JobRef, report: Report) -> bool:
+    done = isinstance(report, Observed) and report.state == "DONE"
+    return bool(done and job.request and downloads(job.request.template))
 
 
 def _without_urls(request: Request) -> Request:

@@ -1,46 +1,29 @@
-"""Reaches the site's files. GRAM moves them only as a client of GASS, an HTTPS server on our side.
+"""Reaches the site's files. GRAM moves them only as a client of an HTTPS server on our side.
 
-So a short job at the site, the courier, fetches commands from us and sends back their results. We start to listen
-when there are files to move, and talk only to holders of the user's own proxy.
+So a short job at the site, the courier, fetches commands from us and sends back their results.
 """
 
-import errno
 import io
 import os
 import re
 import shlex
-import socket
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import h11
-
-from anyjob import BadParameter, Error, IncorrectURL, NotSupported, TryLater
+from anyjob import IncorrectURL, NotSupported, TryLater
 from anyjob.adaptor import Command, Result, ServiceURL, Transport
 from anyjob_gram import requests
+from anyjob_gram.listener import Listener, facing
 from anyjob_gram.managers import Managers
-from anyjob_gram.messages import STATES, Address, Contact
-from anyjob_gram.wire import Wire, events
+from anyjob_gram.messages import STATES, Contact
+from anyjob_gram.wire import Wire
 
 _IDLE = 20
 """For how many seconds a courier is used again."""
 _BLOCKED = 600
-_LARGEST_RESULTS = 1 << 28
-
-
-def address(text: object) -> str:
-    """For an `Option`."""
-    _parsed(str(text))
-    return str(text)
-
-
-def _parsed(text: str) -> Address:
-    match = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9][A-Za-z0-9.-]*))(?::([0-9]{1,5}))?", text)
-    if not match or int(match[3] or 0) >= 1 << 16:
-        raise BadParameter(f"{text!r} is not an address. Write HOST or HOST:PORT.")
-    return Address(match[1] or match[2], int(match[3] or 0))
+"""For how many seconds no other is sent, when the first has not come through."""
 
 
 class Courier(Transport):
@@ -52,19 +35,18 @@ class Courier(Transport):
         super().__init__(url, options)
         self._wire = wire
         self._service = service
-        self._listener: socket.socket | None = None
+        self._listener: Listener | None = None
         self._job: Contact | None = None
-        self._url = ""
         self._last_used = 0.0
         self._reached = False
-        self._blocked_until = 0.0
+        self._blocked_until, self._complaint = 0.0, ""
 
     def environment(self) -> Mapping[str, str]:
         return {}
 
     def close(self) -> None:
         if self._listener:
-            self._listener.close()
+            self._listener.socket.close()
         self._listener = None
 
     def close_if_idle(self) -> None:
@@ -78,13 +60,10 @@ class Courier(Transport):
 
     def run(self, commands: Sequence[Command]) -> list[Result]:
         self.close_if_idle()
+        batch = _batch(commands)
         try:
-            batch = b"{\n" + b"".join(map(_line, commands)) + b"}\n"  # One that is cut off does not run at all.
-            if self._listener is None or self._serve(b"GET", batch, self._wire.timeout) is None:
-                self._hire()
-                if self._serve(b"GET", batch, self._wire.timeout) is None:
-                    raise self._unreached()
-            self._reached = True
+            if self._serve(b"GET", batch, self._wire.timeout) is None:
+                self._hire(batch)
             results = _results(self._serve(b"PUT", b"", sum(command.timeout for command in commands)) or b"")
         except BaseException:
             self.close()
@@ -95,102 +74,74 @@ class Courier(Transport):
             return [Result(None)] * len(commands)
         return results
 
+    def feed(self, commands: Sequence[Command]) -> list[Result]:
+        return self.run(commands)
+
     def run_unheard(self, command: Command) -> None:
         """Starts a command with no listener, and so with no result."""
         self._managers().create(requests.for_command(command.argv))
 
-    def _hire(self) -> None:
+    def _hire(self, batch: bytes) -> None:
+        """Sends for a new courier, and hands it the batch."""
         self.close()
-        place = self._place()
-        try:
-            family = socket.AF_INET6 if ":" in place.host else socket.AF_INET
-            self._listener = socket.create_server(place, family=family)
-        except OSError as error:
-            kind = TryLater if error.errno == errno.EADDRINUSE else NotSupported
-            raise kind(f"The option listen needs an address of this machine, with a free port: {error}.") from None
-        outside = _parsed(self.settings["announce"]) if self.settings["announce"] else place._replace(port=0)
-        outside = outside._replace(port=outside.port or self._listener.getsockname()[1])
-        # No secret: it keeps an earlier courier that comes to the same port from taking this one's work.
-        self._url = f"https://{outside}/{os.urandom(8).hex()}"
-        try:
-            self._job = self._managers().create(requests.for_courier(self._url, self.settings["spool"]))
-        except IncorrectURL as error:
-            raise NotSupported(
-                f"Files are moved by the fork service that the option file_service names. {error}"
-            ) from None
-
-    def _place(self) -> Address:
-        if self.settings["listen"] == "off":
+        listen, announce, gatekeeper = self.settings["listen"], self.settings["announce"], self._wire.gatekeeper
+        if listen == "off":
             raise NotSupported("To move files and output, the site has to connect, and the option listen is off.")
-        if self.settings["listen"]:
-            return _parsed(self.settings["listen"])
         if time.monotonic() < self._blocked_until:
-            raise NotSupported(self._not_connected())
-        # The one address that faces the gatekeeper. Connecting a datagram socket sends nothing.
-        with self._wire.explained(gatekeeper := self._wire.gatekeeper):
-            family, kind, _, _, far = min(socket.getaddrinfo(*gatekeeper, type=socket.SOCK_DGRAM))
-            with socket.socket(family, kind) as route:
-                route.connect(far)
-                return Address(route.getsockname()[0], 0)
-
-    def _unreached(self) -> Error:
-        if self._reached or self.settings["listen"] or self.settings["announce"]:
-            return TryLater(self._not_connected())
-        # Probably a firewall or NAT. Jobs must still end, and no call should wait for that again soon.
-        self._blocked_until = time.monotonic() + _BLOCKED
-        return NotSupported(self._not_connected())
-
-    def _not_connected(self) -> str:
-        return (
-            f"{self._wire.gatekeeper.host} did not connect to {self._url.split('/')[2]} for files. "
+            raise NotSupported(self._complaint)
+        with self._wire.explained(gatekeeper):
+            self._listener = Listener(self._wire.credentials, listen or facing(gatekeeper), announce)
+        try:
+            self._job = self._managers().create(requests.for_courier(self._listener.url, self.settings["spool"]))
+        except IncorrectURL as error:
+            raise NotSupported(f"Files are moved by the fork service in the option file_service. {error}") from None
+        if self._serve(b"GET", batch, self._wire.timeout) is not None:
+            self._reached = True
+            return
+        self._complaint = (
+            f"{gatekeeper.host} did not connect to {self._listener.outside} for files. "
             "Check firewalls, the options listen and announce, and that the site has globus-url-copy."
         )
+        if self._reached or listen or announce:
+            raise TryLater(self._complaint)
+        self._blocked_until = time.monotonic() + _BLOCKED  # Probably NAT or a firewall, and jobs must still end.
+        raise NotSupported(self._complaint)
 
     def _managers(self) -> Managers:
         return Managers(self._wire, lambda rsl: self._wire.submit(self._service, rsl), self._wire.ask)
 
     def _serve(self, method: bytes, data: bytes, patience: float) -> bytes | None:
         """Answers the courier's next request with `data`, and returns its body. None if that does not come."""
-        assert self._listener
-        assert self._job
         deadline, over = time.monotonic() + patience, False
-        self._listener.settimeout(2)
-        while time.monotonic() < deadline:
+        while self._listener and self._job and time.monotonic() < deadline:
             try:
-                plain, _ = self._listener.accept()
+                if (body := self._listener.answer(method, data)) is not None:
+                    return body
             except TimeoutError:
                 if over:
-                    return None
+                    break
                 with suppress(TryLater):  # The courier does not need its job manager.
                     reply = self._managers().ask(self._job, "status")
                     over = bool(reply.refusal) or STATES.get(reply.status) in ("DONE", "FAILED")
-                continue
-            plain.settimeout(10)
-            with suppress(OSError), plain, self._wire.credentials.accept(plain) as connection:
-                return self._answer(connection, method, data)
         return None
 
-    def _answer(self, connection: socket.socket, method: bytes, data: bytes) -> bytes:
-        body, expected = io.BytesIO(), (method, self._url.rpartition("/")[2].encode())
-        for event in events(connection, h11.Connection(h11.SERVER), 300):
-            if isinstance(event, h11.Request) and (event.method, event.target.rpartition(b"/")[2]) != expected:
-                raise ConnectionError("this is not our courier's next request")
-            if isinstance(event, h11.Data) and body.write(event.data) and body.tell() > _LARGEST_RESULTS:
-                raise ConnectionError("the results are too long")
-        connection.settimeout(300)
-        connection.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(data), data))
-        return body.getvalue()
 
-
-def _line(command: Command) -> bytes:
-    """printf and export are built in, so neither input nor variables show among any process's arguments."""
-    steps = [
-        ["unset", name] if value is None else ["export", f"{name}={value}"]
-        for name, value in command.environment.items()
-    ]
-    run = "; ".join(map(shlex.join, [*steps, ["exec", "--", *command.argv]]))
-    feed = shlex.quote(os.fsdecode(command.stdin))
-    return os.fsencode(f'printf %s {feed} | ({run}) >"$tray/out" 2>"$tray/err"; report\n')
+def _batch(commands: Sequence[Command]) -> bytes:
+    """A bash script, followed by its commands' inputs as they are, and by a mark. Without that it runs nothing."""
+    mark = os.urandom(8).hex()
+    inputs = b"".join(command.stdin for command in commands) + mark.encode()
+    lines, left = [f'[ "$(tail -c {len(mark)} "$0")" = {mark} ] || exit'], len(inputs)
+    for command in commands:
+        # export is built in, so no variable shows among a process's arguments.
+        steps = [
+            ["unset", name] if value is None else ["export", f"{name}={value}"]
+            for name, value in command.environment.items()
+        ]
+        run = "; ".join(map(shlex.join, [*steps, ["exec", "--", *command.argv]]))
+        feed = f'tail -c {left} "$0" | head -c {len(command.stdin)}' if command.stdin else ":"
+        lines.append(f'{feed} | ({run}) >"$tray/out" 2>"$tray/err"; report')
+        left -= len(command.stdin)
+    return os.fsencode("\n".join([*lines, "exit\n"])) + inputs
 
 
 def _results(data: bytes) -> list[Result]:
