@@ -1,67 +1,114 @@
-"""ARC, beside its own clients.
+"""ARC, beside its own clients. They use EMI-ES, as arcsub 6.17 cannot send several jobs in one REST request."""
 
-The jobs have a start time tomorrow, so that they do not compete for the CPUs. Both sides delegate a proxy,
-upload a script for each job, and then ask for every job's state once. arcsub 6.17 cannot send several jobs
-in one REST request, so it is also timed over EMI-ES, where it can.
-"""
-
+import json
 import os
-import subprocess
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from rows import Row, service, timed
+from contestant import Contestant, bytes_printed, printed
+from races import BARE
+from trials import Site, races
 
+NAME = "ARC"
 TESTBED = ["arc"]
-ROWS = [Row("ARC accepts and reports on 100 jobs", "anyjob_accept", 100, {"arcsub_rest": 2, "arcsub_emies": None}, 3)]
 TOMORROW = datetime.now(UTC) + timedelta(days=1)
 
 
-def anyjob_accept(count):
-    import httpx  # noqa: F401
+def endpoint():
+    return os.environ["TESTBED_ARC"].replace("arc:", "https:")
 
-    from anyjob import JobDescription, State
 
-    def work():
-        jobs = arc.submit_many([JobDescription("/bin/echo", arguments=[n], start_time=TOMORROW) for n in range(count)])
-        jobs[0].refresh()
-        assert [job.state for job in jobs] == [State.RUNNING] * count
-
-    with service(os.environ["TESTBED_ARC"]) as arc:
-        seconds = timed(work)
-        refs = [job._entry.ref() for job in arc.list_jobs()]
+def tidy():
+    login = ["--capath", os.environ["X509_CERT_DIR"], "--cert", os.environ["X509_USER_PROXY"]]
+    curl = ["curl", "-sSf", "--noproxy", "*", *login, "-H", "Accept: application/json"]
+    jobs = f"{endpoint()}/rest/1.0/jobs"
+    for _ in range(120):
+        if not json.loads(listing := printed(*curl, jobs) or "{}").get("job"):
+            return
         for action in "kill", "clean":
-            arc._engine.backend.adaptor.act(action, refs)
-    return seconds
+            printed(*curl, "--json", "@-", f"{jobs}?action={action}", stdin=listing)
+        time.sleep(0.5)
+    raise TimeoutError("A-REX does not remove its jobs")
 
 
-def _arc(command, *arguments):
-    # An empty configuration and a named endpoint keep the clients from asking any registry.
-    Path("client.conf").write_text("[common]\n")
-    options = ["--conffile", "client.conf", "--joblist", "jobs.dat"]
-    environment = {**os.environ, "HOME": os.getcwd()}
-    return subprocess.run([command, *options, *arguments], env=environment, capture_output=True, text=True).stdout
+def xrsl(work, files=""):
+    attributes = {
+        "executable": f'"{work.command[0]}"',
+        "arguments": " ".join(f'"{word}"' for word in work.command[1:]),
+        "environment": "".join(f'("{name}" "{value}")' for name, value in work.environment.items()),
+        "walltime": work.minutes,
+        "memory": work.megabytes,
+        "starttime": work.start_time and f'"{work.start_time:%Y%m%d%H%M%SZ}"',
+        "stdout": "out",
+    }
+    return "&" + "".join(f"({name}={value})" for name, value in attributes.items() if value) + files
 
 
-def _arcsub(count, *interfaces):
-    Path("job.sh").write_text('#!/bin/sh\necho "$1"\n')
-    jobs = [f'(&(executable="job.sh")(arguments="{n}")(starttime="{TOMORROW:%Y%m%d%H%M%SZ}"))' for n in range(count)]
-    Path("jobs.xrsl").write_text("+" + "".join(jobs))
-    url = os.environ["TESTBED_ARC"].replace("arc:", "https:")
+class Commands(Contestant):
+    def __init__(self, site):
+        super().__init__(site)
+        # An empty configuration and a named endpoint keep the clients from asking any registry.
+        Path("client.conf").write_text("[common]\n")
+        self.options = ["--conffile", "client.conf", "--joblist", "jobs.dat"]
+        os.environ["HOME"] = os.getcwd()
 
-    def work():
-        _arc("arcsub", "-C", url, *interfaces, "jobs.xrsl")
-        assert _arc("arcstat", "--all").count("State:") == count
+    def arcsub(self, descriptions):
+        Path("jobs.xrsl").write_text("+" + "".join(f"({text})" for text in descriptions))
+        lines = printed("arcsub", *self.options, "-C", endpoint(), "-T", "emies", "-Q", "NONE", "jobs.xrsl")
+        return [line.split()[-1] for line in lines.splitlines() if "submitted with jobid" in line]
 
-    try:
-        return timed(work)
-    finally:
-        _arc("arckill", "--all")
+    def submit_each(self, works):
+        return [job for work in works for job in self.arcsub([xrsl(work)])]
+
+    def submit_many(self, works):
+        return self.arcsub(map(xrsl, works))
+
+    def submit_array(self, work, count):
+        return self.submit_many([work] * count)
+
+    def states(self, *which):
+        lines = printed("arcstat", *self.options, *which).splitlines()
+        return [line.split()[1] for line in lines if line.startswith(" State:")]
+
+    def status(self, jobs):
+        return len(self.states(*jobs))
+
+    reattach = status
+
+    def list(self, jobs):
+        return len(self.states("--all"))
+
+    def cancel(self, jobs):
+        printed("arckill", *self.options, "--keep", *jobs)
+
+    def wait(self, jobs):
+        while (states := self.states(*jobs)) != ["Finished"] * len(jobs):
+            assert not {"Failed", "Killed"} & set(states), states
+            time.sleep(1)
+        return jobs
+
+    def run(self, works):
+        return self.wait(self.submit_many(works))
+
+    def output(self, jobs):
+        """arccat would add a heading for each job."""
+        printed("arcget", *self.options, "--keep", "--dir", "got", *jobs)
+        return bytes_printed("cat", *Path("got").glob("*/out"))
+
+    def stage(self, work):
+        printed("tar", "cf", "in.tar", work.stage_in)
+        script = f"tar xf in.tar && {' '.join(work.command)} && tar cf out.tar {work.stage_out}"
+        files = '(inputfiles=("in.tar" ""))(outputfiles=("out.tar" ""))'
+        jobs = self.wait(self.arcsub([xrsl(work._replace(command=["/bin/sh", "-c", script]), files)]))
+        printed("arcget", *self.options, "--keep", "--dir", "got", *jobs)
+        printed("tar", "xf", *Path("got").glob("*/out.tar"))
 
 
-def arcsub_rest(count):
-    return _arcsub(count, "-T", "arcrest", "-Q", "arcrest")
+def parked(work):
+    return work._replace(start_time=TOMORROW)
 
 
-def arcsub_emies(count):
-    return _arcsub(count, "-T", "emies", "-Q", "NONE")
+SITE = Site(lambda: os.environ["TESTBED_ARC"], {BARE: Commands}, parked, many=100, most=None, runs=10, sandboxes=True)
+# Each arcsub has the site make a key, which takes half a second.
+ROWS = races(SITE, but=["loop"]) + [race for race in races(SITE._replace(many=10)) if race.title == "loop"]

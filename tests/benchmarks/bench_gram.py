@@ -1,86 +1,102 @@
-"""GRAM5, beside globusrun. Both sides start jobs that sleep, so that only the requests compete for the CPUs."""
+"""GRAM5, beside globusrun. The counts are small, as a fork service takes 5 s to cancel a job, five at a time."""
 
 import os
 import subprocess
 import time
-from contextlib import contextmanager
 
-from rows import Row, service, timed
+from contestant import Contestant, bytes_printed, printed
+from races import BARE
+from trials import Site, races
 
+NAME = "GRAM"
 TESTBED = ["gram"]
-ROWS = [
-    Row("GRAM accepts 20 jobs", "anyjob_submit", 20, {"globusrun_submit": 2}, 3),
-    Row("GRAM accepts a loop of 20 submits", "anyjob_submit_loop", 20, {"globusrun_submit": 2}, 3),
-    Row("GRAM reports on 20 jobs", "anyjob_status", 20, {"globusrun_status": 4}, 3),
-]
-_WAIT = "while [ -e {} ]; do sleep 3; done"
+PARKED = "sleep 601; :"
 
 
-@contextmanager
-def _waiting():
-    """The arguments of a shell that runs until the block is left. A cancel would take 5 s a job."""
-    with open("hold", "w") as file:
-        try:
-            yield ["-c", _WAIT.format(os.path.abspath(file.name))]
-        finally:
-            os.unlink(file.name)
+def url():
+    return f"{os.environ['TESTBED_GRAM']}/jobmanager-fork"
 
 
-def _anyjob(count, measure):
-    from anyjob import JobDescription
-
-    with service(f"{os.environ['TESTBED_GRAM']}/jobmanager-fork") as gram:
-        with _waiting() as arguments:
-            jobs = []
-            seconds = measure(gram, [JobDescription("/bin/sh", arguments=arguments)] * count, jobs)
-        assert all(job.wait(120) and job.exit_code == 0 for job in jobs)
-    return seconds
+def parked(work):
+    """A fork service has no queue, and takes no memory limit."""
+    return work._replace(command=["/bin/sh", "-c", PARKED, *work.command], megabytes=None)
 
 
-def anyjob_submit(count):
-    return _anyjob(count, lambda gram, descriptions, jobs: timed(lambda: jobs.extend(gram.submit_many(descriptions))))
+def tidy():
+    """Waits for the job manager to get through its cancels."""
+    waited = 0
+    while subprocess.run(["pgrep", "-f", f"^/bin/sh -c {PARKED}"], stdout=subprocess.DEVNULL).returncode == 0:
+        waited += 1
+        assert waited < 240, "the job manager does not cancel its jobs"
+        time.sleep(0.5)
+    if waited:
+        time.sleep(5)
 
 
-def anyjob_submit_loop(count):
-    return _anyjob(count, lambda gram, descriptions, jobs: timed(lambda: jobs.extend(map(gram.submit, descriptions))))
+def rsl(work, more=""):
+    attributes = {
+        "executable": f'"{work.command[0]}"',
+        "arguments": " ".join(f'"{word}"' for word in work.command[1:]),
+        "environment": "".join(f'("{name}" "{value}")' for name, value in work.environment.items()),
+        "max_wall_time": work.minutes,
+    }
+    return "&" + "".join(f"({name}={value})" for name, value in attributes.items() if value) + more
 
 
-def anyjob_status(count):
-    """The adaptor's own call, as `refresh` may answer from the poll of a moment ago."""
+class Commands(Contestant):
+    def __init__(self, site):
+        super().__init__(site)
+        # globusrun would listen for callbacks and files on every interface.
+        os.environ["LD_PRELOAD"] = os.environ["TESTBED_GRAM_PRELOAD"]
+        self.globusrun = ["globusrun", "-q", "-r", url().removeprefix("gram://")]
 
-    def measure(gram, descriptions, jobs):
-        jobs.extend(gram.submit_many(descriptions))
-        time.sleep(2)
-        with gram._engine.calling():
-            references, reports = [job._entry.ref() for job in jobs], []
-            seconds = timed(lambda: reports.extend(gram._engine.backend.call_each("status", references)))
-        assert [report.state for report in reports] == ["ACTIVE"] * count
-        return seconds
+    def submit_each(self, works):
+        """-F is its quickest way: it does not wait for the job to reach the batch system."""
+        return [printed(*self.globusrun, "-F", rsl(work)).strip() for work in works]
 
-    return _anyjob(count, measure)
+    submit_many = submit_each
+
+    def status(self, jobs):
+        return sum(printed("globusrun", "-status", job).strip() not in ("DONE", "FAILED") for job in jobs)
+
+    reattach = status
+
+    def together(self, commands):
+        processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+        assert not any([process.wait() for process in processes])  # noqa: C419
+
+    def cancel(self, jobs):
+        self.together(["globusrun", "-kill", job] for job in jobs)
+
+    def run(self, works):
+        """It blocks until the job has ended. A job is known by the file that has its output."""
+        files = [os.path.abspath(f"{number}.out") for number in range(len(works))]
+        self.together(
+            [*self.globusrun, rsl(work, f'(stdout="{file}")')] for work, file in zip(works, files, strict=True)
+        )
+        return files
+
+    def output(self, jobs):
+        """As globus-job-get-output does it: by another job, whose output comes to a server in globusrun."""
+        files = " ".join(f'"{file}"' for file in jobs)
+        return bytes_printed(*self.globusrun, "-o", f"&(executable=/bin/cat)(arguments={files})")
+
+    def stage(self, work):
+        printed("tar", "cf", "in.tar", work.stage_in)
+        script = f"tar xf in.tar && {' '.join(work.command)} && tar cf out.tar {work.stage_out}"
+        here = f'$(GLOBUSRUN_GASS_URL)#"{os.getcwd()}'
+        files = (
+            f'(scratch_dir="{os.getcwd()}")(directory=$(SCRATCH_DIRECTORY))'
+            f'(file_stage_in=({here}/in.tar" in.tar))(file_stage_out=(out.tar {here}/out.tar"))'
+        )
+        printed(*self.globusrun, "-w", rsl(work._replace(command=["/bin/sh", "-c", script]), files))
+        printed("tar", "xf", "out.tar")
 
 
-def _globusrun(*arguments):
-    variables = os.environ | {"LD_PRELOAD": os.environ["TESTBED_GRAM_PRELOAD"]}
-    return subprocess.run(["globusrun", *arguments], env=variables, check=True, capture_output=True, text=True).stdout
+def options():
+    """So that the rounds leave nothing at the site."""
+    return {"keep": "2m", "spool": os.path.abspath("spool")}
 
 
-def _globusrun_jobs(count, arguments):
-    """-F is its quickest way: it does not wait for the job to reach the batch system."""
-    contact = f"{os.environ['TESTBED_GRAM'].removeprefix('gram://')}/jobmanager-fork"
-    rsl = '&(executable=/bin/sh)(arguments="{}" "{}")'.format(*arguments)
-    return [_globusrun("-q", "-F", "-r", contact, rsl).strip() for _ in range(count)]
-
-
-def globusrun_submit(count):
-    with _waiting() as arguments:
-        return timed(lambda: _globusrun_jobs(count, arguments))
-
-
-def globusrun_status(count):
-    with _waiting() as arguments:
-        contacts, states = _globusrun_jobs(count, arguments), []
-        time.sleep(2)
-        seconds = timed(lambda: states.extend(_globusrun("-status", contact).strip() for contact in contacts))
-    assert states == ["ACTIVE"] * count
-    return seconds
+SITE = Site(url, {BARE: Commands}, parked, many=10, most=None, runs=10, sandboxes=True, options=options)
+ROWS = races(SITE, but=["array"])
