@@ -28,6 +28,7 @@ from anyjob.adaptor import (
     Stages,
     Starts,
     Stream,
+    yes_or_no,
 )
 from anyjob.kit import (
     SCRIPT_FIELDS,
@@ -56,12 +57,6 @@ _DECLARED = {
 }
 
 
-def _yes_or_no(value: object) -> bool:
-    if (word := str(value).lower()) not in ("true", "yes", "false", "no"):
-        raise ValueError(f"expected yes or no, not {value!r}.")
-    return word in ("true", "yes")
-
-
 class ArcAdaptor(RestAdaptor, Starts, ReadsOutput, Stages, Renders, Cleans):
     """NorduGrid ARC compute elements, through their REST interface."""
 
@@ -74,7 +69,7 @@ class ArcAdaptor(RestAdaptor, Starts, ReadsOutput, Stages, Renders, Cleans):
     )
     options: ClassVar[Mapping[str, Option]] = {
         **OPTIONS,
-        "delegate": Option("Give jobs a proxy of yours, for their own use and for copying URLs.", _yes_or_no, True),
+        "delegate": Option("Give jobs a proxy of yours, for their own use and for copying URLs.", yes_or_no, True),
     }
     pace = Pace(idle=60, busy=2)
     moves_urls = True
