@@ -81,10 +81,11 @@ def test_the_users_settings_and_an_enclosing_allocation_change_nothing(slurm, mo
         "SLURM_CPU_BIND": "mask_cpu:0x8",
         "SLURM_MEM_PER_NODE": "1",
         "SLURM_MPI_TYPE": "kept",
+        "SLURM_SACK_SOCKET": "too",  # Where a site that has no MUNGE authenticates.
     }.items():
         monkeypatch.setenv(name, value)
-    job = ended(slurm.submit(shell('echo "$SLURM_MPI_TYPE $SLURM_CPU_BIND$SLURM_MEM_PER_NODE"')))
-    assert (job.state_detail, job.stdout()) == ("Slurm:COMPLETED", "kept \n")
+    job = ended(slurm.submit(shell('echo "$SLURM_MPI_TYPE $SLURM_SACK_SOCKET $SLURM_CPU_BIND$SLURM_MEM_PER_NODE"')))
+    assert (job.state_detail, job.stdout()) == ("Slurm:COMPLETED", "kept too \n")
 
 
 def test_a_memory_kill_is_told_from_the_log(slurm):

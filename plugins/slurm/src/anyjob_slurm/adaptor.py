@@ -51,7 +51,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     held = Observed("PENDING", {"reason": "JobHeldUser"})
     # An enclosing allocation's settings, and those that would change what our commands do or print.
     inherited = (
-        r"(?!SLURM_(CONF|JWT|CLUSTERS|MPI_TYPE|ACCOUNT|PARTITION|QOS|HINT|UMASK)|PMIX_MCA)(SLURMD?|PMIX?)_.*"
+        r"(?!SLURM_(CONF|JWT|SACK|CLUSTERS|MPI_TYPE|ACCOUNT|PARTITION|QOS|HINT|UMASK)|PMIX_MCA)(SLURMD?|PMIX?)_.*"
         r"|SRUN_(CPUS|TRES)_PER_TASK|(SQUEUE|SACCT|SCANCEL|SCONTROL)_.*|SBATCH_(WAIT|ARRAY_INX|ERROR|INPUT|DEBUG)"
     )
     command_environment: ClassVar = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "TZ": "UTC"}
