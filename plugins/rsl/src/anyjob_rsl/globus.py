@@ -15,9 +15,8 @@ _TERMINAL = ("/dev/stdout", "/dev/stderr")
 
 def _read(job: Attributes) -> None:
     places = Places(job)
-    job.fields["environment"] = dict(
-        filter(None, job.each("environment", "environment", partial(_variable, job, places)))
-    )
+    job.fields["environment"] = {}
+    job.each("environment", "environment", partial(_variable, job, places))
     job.take("library_path", "setup", partial(_library_path, job, places), repeats=True)
     _command(job, places)
     _streams(job, places)
@@ -25,23 +24,21 @@ def _read(job: Attributes) -> None:
     _resources(job)
     job.fields |= {name: job.text(name, name) for name in ("name", "project")}
     for name in "gass_cache", "logpattern":
-        if (text := job.take(name, None, single)) is None:
-            continue
-        if is_plain(text):
-            job.keep("gram", name, text)
-        else:
+        text = job.take(name, None, single)
+        if text and not is_plain(text):
             job.note(name, "its variables cannot be carried over, so GRAM uses its usual place")
+        elif text is not None:
+            job.keep("gram", name, text)
 
 
-def _variable(job: Attributes, places: Places, value: Value) -> tuple[str, str] | None:
-    """None for one that needs a setup line."""
+def _variable(job: Attributes, places: Places, value: Value) -> None:
     name, text = pair(value)
     if is_plain(text):
-        return variable_name(name), text
+        job.fields["environment"][variable_name(name)] = text
+        return
     job.add("setup", f"export {variable_name(name)}={in_shell(places.checked(text, may_be_empty=True))}")
     for variable in set(text.split(MARK)[1::2]).intersection(SERVICE_VARIABLES):
         job.note("environment", f"$({variable}) is empty unless the job runs on gram://")
-    return None
 
 
 def _library_path(job: Attributes, places: Places, values: Value) -> None:
