@@ -28,3 +28,13 @@ def test_no_storm_of_events_gets_more_than_a_call_a_second(events):
 def test_other_news_does_not_delay_an_end():
     chatter = [(tenth / 10, "wonder") for tenth in range(100)]
     assert any(7.03 < when < 7.1 for when in calls([*chatter, (7.03, "expect")], 10))
+
+
+def test_an_early_hint_costs_no_call_and_hastens_the_next():
+    schedule = Schedule(Pace(), 0)
+    relaxed, due = schedule.look_interval(10), schedule.next_call()
+    schedule.alert(10)
+    assert schedule.next_call() == due
+    assert schedule.look_interval(10.5) < relaxed == schedule.look_interval(12)
+    schedule.expect(10.5)
+    assert schedule.next_call() == 10.5

@@ -153,6 +153,8 @@ class Hint(NamedTuple):
     token: str
     ended: bool = False
     attempt: int = 1
+    early: bool = False
+    """The back end will know in about a second, and a second hint will say when. This one prompts no call."""
 
 
 Answer: TypeAlias = Accepted | Rejected | InDoubt

@@ -110,7 +110,9 @@ class Poller:
         ended: dict[int, list[Entry]] = {}
         for hint in hints:
             if entry := self._ledger.live.get(hint.token):
-                if hint.ended:
+                if hint.early:
+                    self._schedule.alert(time.monotonic())
+                elif hint.ended:
                     ended.setdefault(hint.attempt, []).append(entry)
                 else:
                     self._news[entry] = None

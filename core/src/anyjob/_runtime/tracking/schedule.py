@@ -7,6 +7,8 @@ from anyjob.adaptor import Pace
 _BURST = 3.0
 _FIRST_RETRY = 0.04
 _QUICKEST_LOOK = 0.003
+_ALERT_LOOK = 0.03
+_ALERT = 1.2
 
 
 class Schedule:
@@ -23,12 +25,18 @@ class Schedule:
         self._sweep_at = now + pace.idle
         self._urgent_at = self._curious_at = math.inf
         self._retry = _FIRST_RETRY
+        self._alert_until = -math.inf
+
+    def alert(self, now: float) -> None:
+        """A hint is about to come, by when the back end will know: look often, and then ask at once."""
+        self._alert_until = now + _ALERT
 
     def expect(self, now: float) -> None:
         """A change is on its way: ask soon, and then ever less often until it shows."""
         self._last_event = now
         self._retry = _FIRST_RETRY
-        self._urgent_at = min(self._urgent_at, now + min(_FIRST_RETRY, self.pace.busy))
+        delay = 0 if now < self._alert_until else min(_FIRST_RETRY, self.pace.busy)
+        self._urgent_at = min(self._urgent_at, now + delay)
 
     def wonder(self, now: float, delay: float = 0.0) -> None:
         """There may be news: ask once, when the allowance is full."""
@@ -71,4 +79,5 @@ class Schedule:
 
     def look_interval(self, now: float) -> float:
         """Short jobs end soon after the last event, so look often then, and relax as time passes."""
-        return min(max(self.quiet_for(now) / 4, _QUICKEST_LOOK), self.pace.watch)
+        longest = min(_ALERT_LOOK, self.pace.watch) if now < self._alert_until else self.pace.watch
+        return min(max(self.quiet_for(now) / 4, _QUICKEST_LOOK), longest)
