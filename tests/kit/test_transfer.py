@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import subprocess
 import tracemalloc
 from collections import deque
 from contextlib import closing
@@ -12,7 +13,8 @@ import pytest
 from helpers import GATE, ended, put_on_path, shell, until
 
 import anyjob
-from anyjob.adaptor import ServiceURL
+from anyjob.adaptor import Request, ServiceURL, Submission
+from anyjob.kit import pack_inputs, staging_functions
 from anyjob.kit._download import download
 from anyjob.kit._upload import upload
 from anyjob_openssh import OpenSSH
@@ -157,6 +159,22 @@ def test_an_upload_that_is_cut_short_leaves_no_half_file(transport, monkeypatch,
     with pytest.raises(anyjob.NoSuccess, match="a piece of it was lost"):
         deque(upload(transport, [(f"{tmp_path}/tree", f"{tmp_path}/to")], "label"), maxlen=0)
     assert os.listdir("to") == []
+
+
+def test_a_sandbox_merges_what_exists_and_moves_the_rest_whole(tmp_path):
+    for name in "tree/kept", "tree/link", "tree/new/deep/file":
+        make(name)
+    os.chmod("tree/new", 0o555)
+    for name in "sandbox/tree/kept", "sandbox/real":
+        make(name, b"old", 0o600)
+    os.symlink("../real", "sandbox/tree/link")
+    job = anyjob.JobDescription("true", stage_in=["tree"])
+    with open("sandbox/anyjob-in.tar", "wb") as file:
+        pack_inputs(Request("c-1", job, None, Submission("c-1", os.fspath(tmp_path))), file)
+    subprocess.run(["bash", "-c", f"{staging_functions(job)}anyjob_unpack"], cwd="sandbox", check=True)
+    files = {name: facts for name, facts in contents("sandbox").items() if facts[0]}
+    replaced = dict.fromkeys(["real", "tree/kept", "tree/link"], (b"new", 0o600))
+    assert files == {**replaced, "tree/new/deep/file": (b"new", 0o644)}
 
 
 @pytest.fixture

@@ -1,18 +1,20 @@
 anyjob_home=$PWD
 anyjob_note() { printf 'anyjob: %s: %s\n' "$1" "${2//$'\n'/ }" >>"$anyjob_home/anyjob.log"; }
 
-# Arguments: source and destination. Directories are merged, and a file that is replaced keeps its mode.
+# Arguments: source and destination. A directory is merged into one that exists, and otherwise moves whole.
+# A file that is replaced keeps its mode.
 anyjob_place() {
-    local entry to draft
-    to=$(realpath -m -- "$2" && echo .) && to=${to%??} && mkdir -p -- "${to%/*}/" || return
-    if [ -d "$1" ]; then
-        chmod u+rwx "$1"
-        [ -d "$to" ] || { mkdir -p -- "$to" && chmod --reference="$1" -- "$to"; } || return
+    local entry draft to=$2
+    if [[ $to != /*[!/] || -L $to || ! -d ${to%/*} ]]; then
+        to=$(realpath -m -- "$to" && echo .) && to=${to%??} && mkdir -p -- "${to%/*}/" || return
+    fi
+    if [[ -d $1 && -d $to ]]; then
         for entry in "$1"/*; do anyjob_place "$entry" "$to/${entry##*/}" || return; done
     else
         draft=${to%/*}/.anyjob-${anyjob_home##*/}.part
-        [ ! -f "$to" ] || chmod --reference="$to" -- "$1"
-        mv -- "$1" "$draft" && mv -fT -- "$draft" "$to"
+        [[ ! -e $draft ]] || rm -rf -- "$draft"
+        [[ ! -f $1 || ! -f $to ]] || chmod --reference="$to" -- "$1"
+        mv -T -- "$1" "$draft" && mv -fT -- "$draft" "$to" || { rm -rf -- "$draft"; return 1; }
     fi
 }
 
@@ -23,6 +25,7 @@ anyjob_unpack() {
         local number unpacked=$anyjob_home/anyjob-in
         shopt -s dotglob nullglob
         mkdir -p "$unpacked" && tar -xpf "$unpacked.tar" --no-same-owner -C "$unpacked" || return
+        find "$unpacked" -type d ! -perm -700 -exec chmod u+rwx {} \;
         for number in "${!anyjob_inputs[@]}"; do
             anyjob_place "$unpacked/$number" "${anyjob_inputs[number]}" || return
         done
