@@ -111,7 +111,7 @@ def test_qacct_is_given_the_jobs_own_lines(tmp_path, monkeypatch, name, line):
 
 
 KEYS = ["failed", "exit_status", "taskid", "start_time", "cpu", "maxvmem", "ru_wallclock", "slots", "category"]
-VALUES = st.text("0123456789:.-,/ sGBkT", max_size=30) | st.text(max_size=10)
+VALUES = st.text("0123456789:.-,/ sGBkT", max_size=30) | st.text(st.characters(exclude_characters="\n"), max_size=10)
 
 
 @given(st.text(), st.dictionaries(st.sampled_from(KEYS), VALUES))

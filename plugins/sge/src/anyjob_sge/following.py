@@ -109,7 +109,7 @@ class Following(BatchAdaptor):
         due = [hint for hint, when in self._ends.items() if now >= when or f"+{_call(hint.token)}\n" in calls]
         for hint in due:
             del self._ends[hint]
-        return [hint for hint in news if not hint.ended] + due
+        return [hint._replace(early=hint.ended) for hint in news] + due
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
         self._skipped = throttle.skipped(self.transport, jobs)
