@@ -69,6 +69,12 @@ def test_the_users_holds_are_told_from_the_systems(drmaa, code, status):
             job.resume() if job.state is State.SUSPENDED else job.release()
 
 
+def test_a_library_that_passes_on_its_variables_passes_none_of_an_enclosing_job(drmaa, monkeypatch):
+    for name in "SLURM_NTASKS", "ANYJOB_INDEX", "SLURM_DRMAA_CONF":
+        monkeypatch.setenv(name, "9")
+    assert ended(drmaa.submit(shell('echo "$SLURM_NTASKS,$ANYJOB_INDEX,$SLURM_DRMAA_CONF"'))).stdout() == ",,9\n"
+
+
 def test_undetermined_is_asked_about_again(connect):
     say(RUNNING)
     with connect(absence_grace="1h") as drmaa:

@@ -33,7 +33,7 @@ from anyjob.adaptor import (
 from anyjob.kit import ArrayShape, BatchAdaptor, Listed, Pack, Variables, batches
 from anyjob_drmaa import reports, worker
 from anyjob_drmaa.session import SessionTransport, error_for, reply_in
-from anyjob_drmaa.systems import System, system_for
+from anyjob_drmaa.systems import Details, System, system_for
 
 _IDS_A_CALL = 200
 
@@ -47,7 +47,7 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
     """Any DRMAA 1 library: Grid Engine's, GridWay's and others."""
 
     contract = 1
-    tested_against = "the real libraries of Son of Grid Engine 8.1.9 and, with stand-in sites, GridWay 5.14"
+    tested_against = "Son of Grid Engine 8.1.9's library, slurm-drmaa 1.1.6 and, with stand-in sites, GridWay 5.14"
     takes_transport = False
     spools_scripts = True
     transport: SessionTransport
@@ -62,7 +62,6 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         '$(command -p readlink -- "$anyjob_claim" | command -p sed -e "s/ .*//" -e /^void$/d)',
         restarts="$(anyjob_restarts)",
         reserved_exits=(99, 100),
-        exact_exits=False,
     )
     queued = Observed("QUEUED_ACTIVE")
     held = Observed("USER_ON_HOLD")
@@ -146,32 +145,30 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         return answers
 
     def status(self, jobs: Sequence[JobRef]) -> Sequence[Report]:
-        """The kit gives the record of each job that it is not told to be alive, to weigh the library's word against."""
+        """The kit is told only of live jobs. So it gives the others' records, to weigh the library's word against."""
         said = self._statuses([job.native_id for job in jobs])
         details = self.system.details(self.transport) if said else {}
-        live = {job.native_id: reports.live(said.get(job.native_id, {}), job, details) for job in jobs}
         self._live = [
             Listed(job.native_id, f"{job.handle}+", seen)
-            for job in jobs
-            if (seen := live[job.native_id]) and self._surely_is(job)
+            for job in filter(self._surely_is, jobs)
+            if (seen := reports.live(said.get(job.native_id, {}), job, details))
         ]
-        return [
-            self._weighed(job, said.get(job.native_id, {}), live[job.native_id], known.outcome)
-            if isinstance(known, Absent)
-            else known
-            for job, known in zip(jobs, super().status(jobs), strict=True)
-        ]
+        known = list(super().status(jobs))
+        for position, (job, report) in enumerate(zip(jobs, known, strict=True)):
+            if isinstance(report, Absent):
+                known[position] = self._weighed(job, said.get(job.native_id, {}), report.outcome, details)
+        return known
 
     def query(self, native_ids: Sequence[str] | None) -> Sequence[Listed]:
         return self._live if native_ids else []
 
     def hints(self) -> Sequence[Hint]:
-        """An exit record comes a second before Grid Engine knows, so the library's own news takes its place."""
+        """An exit record comes a second before Grid Engine knows, so it is the library's news that prompts a call."""
         awaited = self.transport.submitted
         if not (awaited and self.system.hears_ends):
             return super().hints()
         ended = [Hint(self._tokens[job], ended=True) for job in self._ask("collect") if job in self._tokens]
-        return [hint for hint in super().hints() if not (hint.ended and hint.token in awaited)] + ended
+        return [hint._replace(early=hint.ended and hint.token in awaited) for hint in super().hints()] + ended
 
     def dispose(self, jobs: Sequence[JobRef]) -> None:
         for job in jobs:
@@ -201,16 +198,16 @@ class DrmaaAdaptor(BatchAdaptor, Suspends, Holds):
         """Whether the id still means this job. Since another session submitted it, the id may have been reused."""
         return job.request is None or job.request.token in self.transport.submitted
 
-    def _weighed(self, job: JobRef, said: reports.Said, live: Observed | None, record: Outcome | None) -> Report:
+    def _weighed(self, job: JobRef, said: reports.Said, record: Outcome | None, details: Details) -> Report:
         if "error" in said and said["error"][0] not in (worker.INVALID_JOB, worker.INVALID_ARGUMENT):
             return Unreachable(str(error_for(*said["error"])))
         if said.get("state") in reports.ENDED and self._surely_is(job):
             limit = job.request.template.wall_time if job.request else None
             return reports.verdict(said, record, limit, guesses=self.system.guesses_ends)
         ended = record and record.cause is not Cause.UNDETERMINED and record.finished
-        if live and not (ended and time.time() - ended.timestamp() > self.context.pace.absence):
-            return live
-        return Absent(record)
+        if ended and time.time() - ended.timestamp() > self.context.pace.absence:
+            return Absent(record)  # Whatever lives under this id is another job.
+        return reports.live(said, job, details) or Absent(record)
 
     def _releases(self, job: JobDescription) -> bool:
         """Whether the job is held only until its id is in the spool."""

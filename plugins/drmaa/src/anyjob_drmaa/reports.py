@@ -10,6 +10,7 @@ from typing import Any
 from anyjob import Cause
 from anyjob.adaptor import Absent, JobRef, Observed, Outcome
 from anyjob.kit import moment
+from anyjob_drmaa.systems import Details
 
 Said = Mapping[str, Any]
 """One job's part of `worker.Session.status`."""
@@ -17,7 +18,7 @@ ENDED = ("DONE", "FAILED")
 _NO_RECORD = Outcome(Cause.UNDETERMINED)
 
 
-def live(said: Said, job: JobRef, details: Mapping[str, Mapping[str, str]]) -> Observed | None:
+def live(said: Said, job: JobRef, details: Details) -> Observed | None:
     """None if the job has ended, or the library knows nothing of use."""
     if said.get("state") in (None, "UNDETERMINED", *ENDED):
         return None

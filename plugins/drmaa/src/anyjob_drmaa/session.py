@@ -6,6 +6,7 @@ session although DRMAA allows one a process, and can be started with what the li
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from anyjob_drmaa import worker
 
 # Debian's Grid Engine library brings jemalloc, which cannot be loaded into a running process without this.
 _TUNABLE = "glibc.rtld.optional_static_tls=16384"
+# Slurm's library gives its process's variables to each job, so those of a job that we run in are left out.
+_ENCLOSING = re.compile(r"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|SLURMD?_(?!CONF|JWT|DRMAA_).*")
 _ERRORS: dict[int, tuple[type[anyjob.Error], str]] = {
     **dict.fromkeys([2, 6, worker.UNCLAIMED], (anyjob.TryLater, "")),
     3: (anyjob.PermissionDenied, "Ask the site."),
@@ -85,6 +88,7 @@ class SessionTransport(LocalTransport):
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
         library = self.settings["library"] or os.environ.get("DRMAA_LIBRARY_PATH") or "libdrmaa.so.1"
         tunables = ":".join(filter(None, [_TUNABLE, os.environ.get("GLIBC_TUNABLES")]))
+        variables = {name: value for name, value in os.environ.items() if not _ENCLOSING.fullmatch(name)}
         ours, theirs = socket.socketpair()
         with theirs:
             process = subprocess.Popen(
@@ -93,7 +97,7 @@ class SessionTransport(LocalTransport):
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, "GLIBC_TUNABLES": tunables},
+                env={**variables, "GLIBC_TUNABLES": tunables},
                 start_new_session=True,  # Ctrl-C must not cut a submit short.
             )
         self._owner = os.getpid()

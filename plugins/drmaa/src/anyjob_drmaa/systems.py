@@ -13,6 +13,8 @@ from anyjob.adaptor import Command, Transport
 from anyjob.kit import Pack, clock, minutes
 
 Attributes = dict[str, str | list[str] | None]
+Details = Mapping[str, Mapping[str, str]]
+"""For each job, further fields for the state table."""
 _OURS = re.compile(r"drmaa_(remote_command|v_argv|js_state|wd|(in|out)put_path|error_path|join_files)")
 
 
@@ -75,8 +77,7 @@ class System:
     def script(self, script: str) -> str:
         return script
 
-    def details(self, transport: Transport) -> Mapping[str, Mapping[str, str]]:
-        """For each job, further fields for the state table."""
+    def details(self, transport: Transport) -> Details:
         return {}
 
 
@@ -131,7 +132,7 @@ class GridWay(System):
         script = re.sub(r"(?m)^anyjob_spool=.*", "anyjob_spool=$PWD/.anyjob anyjob_claim=$PWD/.anyjob/claim", script)
         return _SANDBOX + re.sub(r"(?m)^anyjob_log='.*", "anyjob_log=$PWD/anyjob.log", script)
 
-    def details(self, transport: Transport) -> Mapping[str, Mapping[str, str]]:
+    def details(self, transport: Transport) -> Details:
         (result,) = transport.run([Command(["gwps", "-n", "-o", "Jse"])])
         rows = re.findall(r"^([0-9]+)\S* +(\S+) +(\S+) *$", result.text if result.status == 0 else "", re.MULTILINE)
         return {job: {"gridway": dispatch, "gridway_execution": execution} for job, dispatch, execution in rows}

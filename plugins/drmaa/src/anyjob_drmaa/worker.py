@@ -6,7 +6,6 @@ Each line on its socket is a command's words, in JSON. Each reply is DRMAA's err
 import ctypes
 import json
 import os
-import socket
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -192,8 +191,8 @@ class Session:
 def serve(descriptor: str, library: str, contact: str) -> None:
     session = None
     os.environ.pop("GLIBC_TUNABLES", None)  # It has done its work, and a library may pass our variables to jobs.
-    with suppress(OSError), socket.socket(fileno=int(descriptor)).makefile("rw") as client:
-        for line in client:
+    with suppress(OSError), open(int(descriptor), closefd=False) as commands, open(int(descriptor), "w") as client:
+        for line in commands:
             command, *arguments = json.loads(line)
             try:
                 session = session or Session(library, contact)
