@@ -161,6 +161,14 @@ def test_an_upload_that_is_cut_short_leaves_no_half_file(transport, monkeypatch,
     assert os.listdir("to") == []
 
 
+@only_own_tools
+def test_a_draft_that_an_outage_left_does_not_lend_its_mode_to_a_private_file(transport, tmp_path):
+    make("secret", mode=0o600)
+    make("to/.anyjob-label.part", b"half of another file")
+    deque(upload(transport, [(f"{tmp_path}/secret", f"{tmp_path}/to/secret")], "label"), maxlen=0)
+    assert contents("to") == {"secret": (b"new", 0o600)}
+
+
 def test_a_sandbox_merges_what_exists_and_moves_the_rest_whole(tmp_path):
     for name in "tree/kept", "tree/link", "tree/new/deep/file":
         make(name)

@@ -19,7 +19,10 @@ fail() { rm -f "$draft"; echo "$1" >&2; exit 1; }
 [ ! -e "$to" ] || [ -f "$to" ] || fail "$to is there already, and is not a plain file"
 [ -d "${to%/*}/" ] || mkdir -p -- "${to%/*}" || exit
 [ "$private" = 0 ] || umask 077
-if [ "$from" = 0 ] && [ -e "$to" ]; then (umask 077; : >"$draft"); elif [ "$from" = 0 ]; then : >"$draft"; fi
+if [ "$from" = 0 ]; then
+    [ ! -e "$draft" ] || rm -f "$draft"
+    [ ! -e "$to" ] || (umask 077; : >"$draft")
+fi
 cat >>"$draft" || fail "it cannot be written"
 [ $(wc -c <"$draft") = "$until" ] || fail "a piece of it was lost"
 [ "$last" = 1 ] || exit 0
