@@ -60,6 +60,8 @@ class Shell:
         os.set_blocking(self._input, False)
         self._unsent = memoryview(b"")
         self._stdout, self._stderr = bytearray(), bytearray()
+        self._searched = 0
+        """So far into `_stdout`, no reply ends. A long one would be gone through again for each chunk."""
         self._receiving = {output: self._stdout, errors: self._stderr}
         _open_shells.add(self)
 
@@ -140,9 +142,14 @@ class Shell:
 
     def _take(self, mark: bytes) -> Result | None:
         errors = _between(self._stderr, mark)
-        output = errors and _between(self._stdout, mark)
-        if not (errors and output) or len(self._stdout) < (end := output.stop + len(mark) + 3):
+        if errors is None:
             return None
+        output = _between(self._stdout, mark, self._searched)
+        if output is None:
+            self._searched = len(self._stdout) - len(mark)
+        if output is None or len(self._stdout) < (end := output.stop + len(mark) + 3):
+            return None
+        self._searched = 0
         status = int(self._stdout[end - 3 : end])
         stdout, stderr = bytes(memoryview(self._stdout)[output]), bytes(self._stderr[errors])
         del self._stdout[:end], self._stderr[: errors.stop + len(mark)]
@@ -174,9 +181,9 @@ def _request(text: bytes, mark: bytes, then: bytes = b"") -> bytes:
     return b"{ %s; %s; %s; %s }\n" % (before, text, after, then)
 
 
-def _between(received: bytearray, mark: bytes) -> slice | None:
+def _between(received: bytearray, mark: bytes, searched: int = 0) -> slice | None:
     start = received.find(mark)
-    stop = received.find(mark, start + len(mark)) if start >= 0 else -1
+    stop = received.find(mark, max(start + len(mark), searched)) if start >= 0 else -1
     return slice(start + len(mark), stop) if stop >= 0 else None
 
 
