@@ -88,3 +88,24 @@ def test_a_batch_script_gets_told_what_will_not_work(invoke):
 
 def test_a_schedulers_flag_gets_ours(invoke):
     assert "--memory-per-node" in invoke("submit", "--mem=1G", "true").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job.jdl", 'Executable = "/bin/cat"; Arguments = "notes"; InputSandbox = {"data/notes"};'),
+        ("job.xrsl", '&(executable="/bin/cat")(arguments="notes")(inputFiles=("notes" "data/notes"))'),
+    ],
+)
+def test_a_sandbox_replaces_none_of_the_users_files(name, text):
+    Path(name).write_text(text)
+    Path("data").mkdir()
+    Path("data/notes").write_text("for the job")
+    Path("notes").write_text("mine")
+    Path("profiles.toml").write_text('[here]\nurl = "local://"\nworking_directory = "scratch"')
+    Path("job.toml").write_text(anyjob.dumps(anyjob.load(name), "toml"))
+    for flags in [name, "--key", "one"], [name, "--key", "one"], ["job.toml"], [name, "--on", "here"]:
+        assert command_line("run", *flags).stdout == "for the job"
+    assert Path("notes").read_text() == "mine"
+    assert len(list(Path("scratch").glob("anyjob-sandbox-*/notes"))) == 1
+    assert "sandbox}}" not in anyjob.dumps(anyjob.load(name), "jsdl", ignore=["stage_in", "native"])

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from anyjob._model import values
-from anyjob._model.description import JobDescription, checked
+from anyjob._model.description import CHECKS, SANDBOX, JobDescription, checked
 from anyjob._model.documents import read_document
 from anyjob._model.errors import BadParameter, Error, IncorrectURL, Untranslatable
 from anyjob._runtime.log import log
@@ -45,7 +45,7 @@ def load(
         data = read_document(name)
         if (format := format or format_of(name)) is None:
             raise BadParameter(f"its suffix does not say which format it is in. Name one of {', '.join(formats())}.")
-        reading = _format(format).read(data)
+        reading = (reader := _format(format)).read(data)
         _refuse(name, [remark for remark in reading.obstacles if remark.field not in overrides], ignored)
         # What is merged in may or may not make up for the item that could not be read.
         lost = [
@@ -55,6 +55,8 @@ def load(
         ]
         _tell(name, [*reading.notes, *lost], ignored)
         kept = {field: value for field, value in reading.fields.items() if field not in ignored}
+        if reader.sandboxed and kept.get("stage_in"):
+            kept.setdefault("working_directory", SANDBOX)
         return JobDescription(**overlaid(kept, overrides))
     except Untranslatable:
         raise
@@ -67,6 +69,8 @@ def dumps(description: JobDescription, format: str, ignore: str | Iterable[str] 
     if not isinstance(description, JobDescription):
         raise BadParameter(f"Expected a JobDescription, not {type(description).__name__}.")
     writer, ignored = _format(format), _names(ignore)
+    if description.working_directory == SANDBOX and not writer.fields >= CHECKS.keys():  # Only we know that word.
+        description = description.replace(working_directory=None)
     unfit = description.given.keys() - writer.fields - {"executable"}
     _refuse(format, [Remark(field, "the format has no place for it") for field in sorted(unfit - {"native"})], ignored)
     text = writer.write(description.replace(**dict.fromkeys(unfit | (description.given.keys() & ignored))))

@@ -90,7 +90,7 @@ class Service:
         with self._engine.lock:
             name, after = self._engine.ledger.journal.new_name(), self._engine.gates.of(job.after).after()
         task = 0 if job.uses_index else None
-        submission = Submission(name, submitting.current_directory(), uniform=True)
+        submission = Submission(name, vetting.current_directory(), uniform=True)
         request = Request(name, self._engine.backend.launched(job), task, submission, after or After())
         return str(self._engine.ask(Capability.RENDER, "show what it would submit", "render", request))
 

@@ -13,6 +13,8 @@ from anyjob._model.values import EMPTY
 
 INDEX = "{{anyjob.index}}"
 """Stands for a task's index inside an argument, a variable's value or a path."""
+SANDBOX = "{{anyjob.sandbox}}"
+"""As `working_directory`: one that keeps the files of `stage_in` apart from all others."""
 
 Text = str | PathLike[str]
 Transfers = Iterable[Text | tuple[Text, Text]] | Mapping[Any, Text]

@@ -62,6 +62,8 @@ class Adaptor(ABC):
     pace: ClassVar[Pace] = Pace()
     moves_urls: ClassVar[bool] = False
     """The back end itself copies `stage_in` from URLs and `stage_out` to URLs. Files on the client need `Stages`."""
+    sandboxed: ClassVar[bool] = False
+    """Each job starts in a directory of its own."""
     takes_transport: ClassVar[bool] = False
     default_transport: ClassVar[str | None] = None
     unused_id: ClassVar[str] = "64999999"

@@ -58,6 +58,8 @@ class Format(ABC):
     contract: ClassVar[int]
     suffixes: ClassVar[tuple[str, ...]] = ()
     """In lower case, such as ".xml". The format's own name counts as one without being listed."""
+    sandboxed: ClassVar[bool] = False
+    """The language takes it that a job has a directory to itself, so its inputs must replace nobody's files."""
     fields: ClassVar[frozenset[str]] = frozenset()
     """The description fields that `write` can express, besides `executable`."""
 

@@ -61,6 +61,7 @@ class ArcAdaptor(RestAdaptor, Starts, ReadsOutput, Stages, Renders, Cleans):
     """NorduGrid ARC compute elements, through their REST interface."""
 
     contract = 1
+    sandboxed = True
     fields = (
         SCRIPT_FIELDS
         | STAGING_FIELDS

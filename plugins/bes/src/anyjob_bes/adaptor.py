@@ -41,6 +41,7 @@ class BesAdaptor(Adaptor, Finds, Renders, Cleans):
     """OGSA-BES services, GridSAM among them."""
 
     contract = 1
+    sandboxed = True
     fields = FIELDS
     moves_urls = True
     options: ClassVar[Mapping[str, Option]] = {

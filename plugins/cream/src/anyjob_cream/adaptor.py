@@ -67,6 +67,7 @@ class CreamAdaptor(Adaptor, Starts, Finds, Suspends, ReadsOutput, Stages, Render
     """gLite CREAM computing elements."""
 
     contract = 1
+    sandboxed = True
     fields = SCRIPT_FIELDS | STAGING_FIELDS | {"name", "queue", "native"}
     fields |= {"nodes", "processes", "threads_per_process", "gpus_per_node"}
     options: ClassVar[Mapping[str, Option]] = {

@@ -89,6 +89,7 @@ class RSL(_Format):
 
 class XRSL(_Format):
     dialects = NORDUGRID, GLOBUS
+    sandboxed = True
     fields = _SHARED | {"start_time", "arch"}
 
     def attributes(self, description: JobDescription, processes: int | None) -> Mapping[str, Value | None]:

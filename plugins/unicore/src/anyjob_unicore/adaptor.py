@@ -51,6 +51,7 @@ class UnicoreAdaptor(Calls, Finds, Monitors, ReadsOutput, Renders, Requeues, Sta
     """Jobs on a UNICORE site."""
 
     contract = 1
+    sandboxed = True
     tested_against = "a stand-in written from the makers' REST manual and server source; no real server"
     fields = SCRIPT_FIELDS.union(
         STAGING_FIELDS,

@@ -27,13 +27,6 @@ from anyjob._runtime.sending.sender import Pending
 from anyjob.adaptor import Submission
 
 
-def current_directory() -> str:
-    try:
-        return os.getcwd()
-    except OSError as error:
-        raise BadParameter(f"The current directory cannot be used: {error.strerror}. Change to another.") from None
-
-
 def submit(
     engine: Engine,
     entries: Sequence[Entry],
@@ -58,7 +51,7 @@ def submit(
         gates = [engine.gates.of(after) for after in {description.after for description in distinct} if after]
         name = engine.ledger.journal.new_name()
         submission = Submission(
-            name, directory or current_directory(), len(distinct) == 1 and not merged, slot_limit, merged=merged
+            name, directory or vetting.current_directory(), len(distinct) == 1 and not merged, slot_limit, merged=merged
         )
         group = Group(submission, datetime.now(UTC), bulk, key)
         group.senders[engine.ledger.journal.client] = engine.ledger.journal.process

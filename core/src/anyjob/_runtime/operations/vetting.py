@@ -1,12 +1,14 @@
 """What is refused before anything is submitted."""
 
+import os
 import posixpath
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from anyjob._model import values
 from anyjob._model.capability import Capability
-from anyjob._model.description import INDEX, JobDescription, checked
+from anyjob._model.description import INDEX, SANDBOX, JobDescription, checked
 from anyjob._model.errors import BadParameter, NotSupported, suggest
 from anyjob._runtime.plugins import discovery
 from anyjob._runtime.plugins.backend import Backend
@@ -14,6 +16,13 @@ from anyjob._runtime.plugins.backend import Backend
 MOST_JOBS = 1_000_000
 _PLAIN = frozenset({"executable", "arguments", "environment", "name", "queue", "project", "wall_time"})
 _WRITING = frozenset({"output", "error", "stage_in", "stage_out"})
+
+
+def current_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError as error:
+        raise BadParameter(f"The current directory cannot be used: {error.strerror}. Change to another.") from None
 
 
 def at_most_a_million(name: str, given: object) -> list[object]:
@@ -43,13 +52,26 @@ def vetted(backend: Backend, given: Sequence[object], *, bulk: bool) -> Sequence
         stray = next(job for job in given if not isinstance(job, JobDescription))
         raise BadParameter(f"Expected a JobDescription, not {type(stray).__name__}.")
     plain = _PLAIN & backend.fields
-    adjusted = backend.site.adjusted(descriptions)
+    adjusted = backend.site.adjusted(
+        [_housed(backend, j) if j.working_directory == SANDBOX else j for j in descriptions]
+    )
     for job in adjusted:
         if not job.given.keys() <= plain:
             _check_fields(backend, job)
         if not bulk and job.uses_index:
             raise BadParameter(f"{INDEX} stands for a task's index, and a single job has none. Submit an array.")
     return adjusted
+
+
+def _housed(backend: Backend, job: JobDescription) -> JobDescription:
+    """The same work always gets the same directory, so that a key still finds its job."""
+    here = current_directory()
+    sources = [os.path.join(here, source) for source, _ in job.stage_in if not values.is_url(source)]
+    if backend.kind.sandboxed or not sources:
+        return job.replace(working_directory=None)
+    work = zlib.crc32(ascii([job, sources]).encode())  # A repr has no secrets.
+    usual = (backend.options["defaults"] or {}).get("working_directory", "")
+    return job.replace(working_directory=posixpath.join(usual, f"anyjob-sandbox-{work:08x}"))
 
 
 def _check_fields(backend: Backend, job: JobDescription) -> None:
