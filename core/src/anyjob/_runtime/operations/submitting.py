@@ -1,6 +1,5 @@
 """A user's submit call, from vetted descriptions until the jobs are out or left to the sender."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
