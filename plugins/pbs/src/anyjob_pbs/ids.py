@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from anyjob import kit
+from anyjob.kit import by_array as grouped_by
 
 ID = re.compile(r"([0-9]{1,12})(?:\[([0-9]{0,12})\])?([.@][\w.:@-]+|)")
 
@@ -31,4 +31,4 @@ def by_server(native_ids: Iterable[str]) -> list[list[str]]:
 
 
 def by_array(native_ids: Iterable[str]) -> dict[str, list[int]]:
-    return kit.by_array(native_ids, split_id)
+    return grouped_by(native_ids, split_id)
