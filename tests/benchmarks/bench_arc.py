@@ -64,9 +64,6 @@ class Commands(Contestant):
     def submit_many(self, works):
         return self.arcsub(map(xrsl, works))
 
-    def submit_array(self, work, count):
-        return self.submit_many([work] * count)
-
     def states(self, *which):
         lines = printed("arcstat", *self.options, *which).splitlines()
         return [line.split()[1] for line in lines if line.startswith(" State:")]
@@ -110,5 +107,5 @@ def parked(work):
 
 
 SITE = Site(lambda: os.environ["TESTBED_ARC"], {BARE: Commands}, parked, many=100, most=None, runs=10, sandboxes=True)
-# Each arcsub has the site make a key, which takes half a second.
-ROWS = races(SITE, but=["loop"]) + [race for race in races(SITE._replace(many=10)) if race.title == "loop"]
+# ARC has no arrays. Each arcsub has the site make a key, which takes half a second.
+ROWS = races(SITE, but=["loop", "array"]) + [race for race in races(SITE._replace(many=10)) if race.title == "loop"]

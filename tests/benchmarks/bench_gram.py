@@ -98,5 +98,5 @@ def options():
     return {"keep": "2m", "spool": os.path.abspath("spool")}
 
 
-SITE = Site(url, {BARE: Commands}, parked, many=10, most=None, runs=10, sandboxes=True, options=options)
+SITE = Site(url, {BARE: Commands}, parked, many=5, most=None, runs=10, sandboxes=True, options=options)
 ROWS = races(SITE, but=["array"])
