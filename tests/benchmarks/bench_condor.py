@@ -4,7 +4,7 @@ import os
 import subprocess
 import time
 
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk, bytes_printed, printed
 from races import BARE
 from trials import Site, races
 
@@ -33,7 +33,7 @@ def _queued(work, copies):
     return "".join(f"{name} = {value}\n" for name, value in commands.items() if value) + f"queue {copies}\n"
 
 
-class Commands(Contestant):
+class Commands(SharedDisk):
     """Jobs run in place on the shared file system, with files for their output and an event log to wait on."""
 
     def cluster(self, works, copies=1):
@@ -75,11 +75,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return bytes_printed("cat", *(f"{job}.out" for job in jobs))
-
-    def stage(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-        self.run([work])
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 ROWS = races(Site(lambda: "condor://", {BARE: Commands}, most=10_000, runs=50))

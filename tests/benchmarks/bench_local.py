@@ -5,7 +5,7 @@ import shlex
 import signal
 
 import peers
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk
 from races import BARE
 from trials import Site, races
 
@@ -25,14 +25,11 @@ def _line(work):
     return " ".join([*entering, *variables, "exec", shlex.join(work.command)])
 
 
-class Commands(Contestant):
+class Commands(SharedDisk):
     """A job, or the xargs that runs many, is a process group. `jobs` tells how many each stands for.
 
-    So they keep no state or result for each job. A subclass may run them elsewhere.
+    So they keep no state or result for each job.
     """
-
-    printed = staticmethod(printed)
-    bytes_printed = staticmethod(bytes_printed)
 
     def started(self, script):
         """Its id, once the group exists."""
@@ -69,17 +66,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return self.bytes_printed("cat", *jobs)
-
-    def stage(self, work):
-        self.copy_in(work)
-        self.run([work])
-        self.copy_out(work)
-
-    def copy_in(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-
-    def copy_out(self, work):
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 class _InOwnGroup:

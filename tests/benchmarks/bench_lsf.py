@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import time
 
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk, bytes_printed, printed
 from races import BARE
 from trials import Site, races
 
@@ -25,7 +25,7 @@ def tidy():
         subprocess.run(["bkill", *jobs], capture_output=True)
 
 
-class Commands(Contestant):
+class Commands(SharedDisk):
     def bsub(self, work, name="job"):
         options = {"-W": work.minutes, "-R": work.megabytes and f"rusage[mem={work.megabytes}]"}
         flags = [*(str(word) for option in options.items() if option[1] for word in option), *["-H"] * work.hold]
@@ -69,11 +69,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return bytes_printed("cat", *(f"{job}.out" for job in jobs))
-
-    def stage(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-        self.run([work])
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 # By default, LSF takes no array of more than 1,000.

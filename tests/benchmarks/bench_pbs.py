@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import time
 
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk, bytes_printed, printed
 from races import BARE
 from trials import Site, races
 
@@ -30,7 +30,7 @@ def tidy():
         subprocess.run(["qdel", *history, *jobs], stderr=subprocess.DEVNULL)
 
 
-class Commands(Contestant):
+class Commands(SharedDisk):
     def qsub(self, work, *flags):
         limits = {"walltime": work.minutes and work.minutes * 60, "mem": work.megabytes and f"{work.megabytes}mb"}
         flags = [*flags, *(f"-l{name}={value}" for name, value in limits.items() if value), *["-h"] * work.hold]
@@ -79,11 +79,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return bytes_printed("cat", *(f"job.o{job.partition('.')[0]}" for job in jobs))
-
-    def stage(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-        self.run([work])
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 # Torque writes files for each task, and OpenPBS takes half a minute to delete 10,000.

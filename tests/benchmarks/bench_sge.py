@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk, bytes_printed, printed
 from races import BARE
 from trials import Site, races
 
@@ -12,7 +12,7 @@ NAME = "Grid Engine"
 TESTBED = ["sge"]
 
 
-class Commands(Contestant):
+class Commands(SharedDisk):
     """Grid Engine does not say how a job has ended until qacct does, so `run` asks that too."""
 
     def qsub(self, work, *flags):
@@ -58,11 +58,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return bytes_printed("cat", *(f"{job}.out" for job in jobs))
-
-    def stage(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-        self.run([work])
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 ROWS = races(Site(lambda: "sge://", {BARE: Commands}, runs=100))

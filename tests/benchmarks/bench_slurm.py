@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import peers
-from contestant import Contestant, bytes_printed, printed
+from contestant import SharedDisk, printed
 from races import BARE
 from trials import Site, races
 
@@ -24,12 +24,7 @@ def _begin(work):
     return {"begin": "now+1day"} if work.start_time else {}
 
 
-class Commands(Contestant):
-    """A subclass may run them elsewhere."""
-
-    printed = staticmethod(printed)
-    bytes_printed = staticmethod(bytes_printed)
-
+class Commands(SharedDisk):
     def sbatch(self, work, *flags):
         options = {"time": work.minutes, "mem": work.megabytes, "chdir": work.directory, **_begin(work)}
         flags = [*flags, *(f"--{name}={value}" for name, value in options.items() if value)]
@@ -79,17 +74,6 @@ class Commands(Contestant):
 
     def output(self, jobs):
         return self.bytes_printed("cat", *(f"{self.output_directory}/{job}.out" for job in jobs))
-
-    def stage(self, work):
-        self.copy_in(work)
-        self.run([work])
-        self.copy_out(work)
-
-    def copy_in(self, work):
-        printed("cp", "-R", work.stage_in, work.directory)
-
-    def copy_out(self, work):
-        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")
 
 
 class PsiJ(peers.PsiJ):

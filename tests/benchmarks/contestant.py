@@ -46,3 +46,21 @@ def printed(*command, stdin=None):
 
 def bytes_printed(*command):
     return len(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+class SharedDisk(Contestant):
+    """Bare commands whose jobs see the client's files. A subclass may run them elsewhere."""
+
+    printed = staticmethod(printed)
+    bytes_printed = staticmethod(bytes_printed)
+
+    def stage(self, work):
+        self.copy_in(work)
+        self.run([work])
+        self.copy_out(work)
+
+    def copy_in(self, work):
+        printed("cp", "-R", work.stage_in, work.directory)
+
+    def copy_out(self, work):
+        printed("cp", "-R", f"{work.directory}/{work.stage_out}", ".")

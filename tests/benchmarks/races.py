@@ -55,3 +55,9 @@ class Standing(NamedTuple):
         """Twice as fast as the best peer, or within 1.5 times the bare commands unless a peer halves those."""
         near_floor = (self.cost(ours) or 2) <= 1.5 and (self.cost(self.best_peer or BARE) or 1) > 0.5
         return near_floor or (self.speedup(ours) or 0) >= 2
+
+    def is_contested(self, ours):
+        return ours in self.seconds and bool(self.seconds.keys() - set(OURS))
+
+    def misses_aim(self, ours):
+        return self.is_contested(ours) and not self.meets_aim(ours)

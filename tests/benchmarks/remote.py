@@ -16,7 +16,7 @@ def options():
 
 
 class OverSsh:
-    """Goes before a `Contestant` that runs its commands through `self.printed` and `self.bytes_printed`."""
+    """Goes before a `SharedDisk` that runs its commands through `self.printed` and `self.bytes_printed`."""
 
     def __init__(self, site):
         super().__init__(site)

@@ -37,25 +37,17 @@ def race_table(rows):
     )
     for title, standing in rows.items():
         seconds, peer = standing.seconds, standing.best_peer
-        ours = [time_text(seconds.get(name)) + " †" * missed(standing, name) for name in OURS]
+        ours = [time_text(seconds.get(name)) + " †" * standing.misses_aim(name) for name in OURS]
         ratios = [standing.speedup("API"), standing.cost("API")] if "API" in seconds else [None, None]
         rivals = [f"{peer} {time_text(seconds[peer])}" if peer else "", time_text(seconds.get(BARE))]
         text += line(title, *ours, *rivals, *(f"{rounded(ratio)}x" if ratio else "" for ratio in ratios))
     return text
 
 
-def contested(standing, name):
-    return name in standing.seconds and bool(standing.seconds.keys() - set(OURS))
-
-
-def missed(standing, name):
-    return contested(standing, name) and not standing.meets_aim(name)
-
-
 def page(races, loads):
     def tally(names):
         runs = [
-            (row, name) for rows in races.values() for row in rows.values() for name in names if contested(row, name)
+            (row, name) for rows in races.values() for row in rows.values() for name in names if row.is_contested(name)
         ]
         return sum(row.meets_aim(name) for row, name in runs), len(runs)
 
@@ -88,11 +80,11 @@ def chart(races, path):
     figure, axes = pyplot.subplots(figsize=(2.6 + 0.72 * len(sites), 1.3 + 0.27 * len(titles)), layout="constrained")
     grid = [[math.nan] * len(sites) for _ in titles]
     for (title, site), row in cells.items():
-        if contested(row, "API"):
+        if row.is_contested("API"):
             ratio = min(seconds for name, seconds in row.seconds.items() if name not in OURS) / row.seconds["API"]
             x, y = list(sites).index(site), titles.index(title)
             grid[y][x] = math.log10(ratio)
-            axes.text(x, y, rounded(ratio) + "†" * missed(row, "API"), ha="center", va="center")
+            axes.text(x, y, rounded(ratio) + "†" * row.misses_aim("API"), ha="center", va="center")
     axes.imshow(grid, cmap="RdBu", vmin=-4, vmax=4, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(sites)), [site.replace(" ", "\n", 1) for site in sites])
     axes.set_yticks(range(len(titles)), titles)

@@ -61,7 +61,7 @@ def verdict(standing, name):
         return ""
     speedup, cost = standing.speedup(name), standing.cost(name)
     ratios = [speedup and f"{speedup:.2f}x as fast as {standing.best_peer}", cost and f"{cost:.2f}x the bare time"]
-    return f"   {', '.join(filter(None, ratios))}{'' if standing.meets_aim(name) else '   MISSED'}"
+    return f"   {', '.join(filter(None, ratios))}{'   MISSED' * standing.misses_aim(name)}"
 
 
 def count(module, load, flags):
