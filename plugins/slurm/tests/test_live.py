@@ -88,6 +88,11 @@ def test_the_users_settings_and_an_enclosing_allocation_change_nothing(slurm, mo
     assert (job.state_detail, job.stdout()) == ("Slurm:COMPLETED", "kept too \n")
 
 
+def test_machines_are_chosen_where_options_must_come_first(slurm, monkeypatch):
+    monkeypatch.setenv("POSIXLY_CORRECT", "1")
+    assert slurm.submit(TRUE.replace(os="Linux", hold=True)).native_id
+
+
 def test_a_memory_kill_is_told_from_the_log(slurm):
     job = slurm.submit(shell("perl -e '$x = 1 x 3e8; sleep 120'; exit 0", memory_per_node="50MiB"))
     assert (ended(job).state, job.info.cause) == (State.FAILED, Cause.MEMORY_LIMIT)
@@ -281,6 +286,12 @@ def test_an_sbatch_that_waits_for_room_is_a_full_queue(slurm, wrap, words):
     wrap(sbatch=f'case "$*" in *--array=0-3*) {full};; esac; exec /usr/bin/sbatch "$@"')
     with anyjob.Service("slurm://", command_timeout="1h") as service:
         assert [ended(job).state for job in service.submit_array(TRUE, range(4))] == [State.DONE] * 4
+
+
+def test_a_refusal_of_an_array_is_read_to_its_last_word(slurm, wrap):
+    wrap(sbatch="printf 'Invalid account' >&2; exit 1")  # As a site's own sbatch script might, with no line break.
+    with pytest.raises(anyjob.BadParameter, match="Invalid account"):
+        slurm.submit_array(TRUE, range(2))
 
 
 def test_a_single_job_waits_out_the_timeout_for_room_only_once(slurm, wrap, tmp_path):

@@ -30,7 +30,7 @@ from anyjob_slurm.queries import Queries
 _UNTIL_FULL = r"""exec 3>&1
 (echo $BASHPID >&2; exec "$@") 2>&1 >&3 | {
     read -r sbatch
-    while IFS= read -r line; do
+    while IFS= read -r line || [[ $line ]]; do
         printf '%s\n' "$line" >&2
         [[ $line != *"sleeping and retrying"* ]] || kill "$sbatch" $$
     done
@@ -62,7 +62,7 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._inventory = Inventory(lambda: site.machines(self._show("--all", "nodes")))
+        self._inventory = Inventory(lambda: site.machines(self._show("nodes", "--all")))
         self._queries = Queries(self)
         self._was_full = False
 
@@ -153,8 +153,8 @@ class SlurmAdaptor(BatchAdaptor, Suspends, Holds, Signals, Alters, Requeues, Lim
     def end_reservation(self, name: str) -> None:
         self.output("scontrol", "delete", f"reservationname={name}")
 
-    def _show(self, *what: str) -> str:
-        return self.output("scontrol", "--oneliner", "show", *what)
+    def _show(self, what: str, *options: str) -> str:
+        return self.output("scontrol", "--oneliner", *options, "show", what)
 
     def _update(self, jobs: Sequence[JobRef], *settings: str) -> Refusals:
         return self._control(jobs, lambda targets: ["scontrol", "update", f"jobid={','.join(targets)}", *settings])

@@ -24,7 +24,8 @@ _MEANINGS: list[tuple[str, type[anyjob.Error], str]] = [
         anyjob.TryLater,
         "Slurm does not answer.",
     ),
-    (r"try again", anyjob.TryLater, ""),
+    # Not any "try again": a site's submit filter says that of a request which has to be corrected first.
+    (r"can not be altered now|DB index is being set", anyjob.TryLater, ""),
     (r"nodes are busy", anyjob.NoSuccess, "Try another time or fewer machines."),
     (r"Invalid --nice value", anyjob.PermissionDenied, "Only administrators can give a priority above 0."),
     (r"[Ii]nvalid partition|No partition specified", anyjob.BadParameter, "`sinfo` lists the queues."),
