@@ -75,6 +75,12 @@ def test_a_library_that_passes_on_its_variables_passes_none_of_an_enclosing_job(
     assert ended(drmaa.submit(shell('echo "$SLURM_NTASKS,$ANYJOB_INDEX,$SLURM_DRMAA_CONF"'))).stdout() == ",,9\n"
 
 
+def test_the_library_keeps_the_settings_of_slurms_own_authentication(connect, monkeypatch):
+    monkeypatch.setenv("SLURM_SACK_SOCKET", "kept")
+    with connect() as drmaa:  # The stand-in runs the job in the library's environment.
+        assert ended(drmaa.submit(shell('echo "$SLURM_SACK_SOCKET"'))).stdout() == "kept\n"
+
+
 def test_undetermined_is_asked_about_again(connect):
     say(RUNNING)
     with connect(absence_grace="1h") as drmaa:

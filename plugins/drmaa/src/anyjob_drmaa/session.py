@@ -22,7 +22,7 @@ from anyjob_drmaa import worker
 # Debian's Grid Engine library brings jemalloc, which cannot be loaded into a running process without this.
 _TUNABLE = "glibc.rtld.optional_static_tls=16384"
 # Slurm's library gives its process's variables to each job, so those of a job that we run in are left out.
-_ENCLOSING = re.compile(r"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|SLURMD?_(?!CONF|JWT|DRMAA_).*")
+_ENCLOSING = re.compile(r"ANYJOB_(INDEX|INDEX_VARIABLE|PROCESSES)|SLURMD?_(?!CONF|JWT|SACK|DRMAA_).*")
 _ERRORS: dict[int, tuple[type[anyjob.Error], str]] = {
     **dict.fromkeys([2, 6, worker.UNCLAIMED], (anyjob.TryLater, "")),
     3: (anyjob.PermissionDenied, "Ask the site."),
