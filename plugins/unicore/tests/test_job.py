@@ -106,6 +106,11 @@ def test_trouble_with_a_job_that_the_batch_system_has_is_no_start_failure():
     assert UnicoreAdaptor.states().match(seen.state, seen.fields).cause is Cause.UNDETERMINED
 
 
+def test_a_null_is_no_value():
+    seen = reply("FAILED", None, exitCode=None, batchSystemID=None)
+    assert (seen.fields, seen.exit_code, seen.message) == ({}, None, "")
+
+
 def test_a_restarted_job_shows_nothing_of_its_last_attempt():
     log = ['Detailed job information from batch system: {"JobState": "TIMEOUT"}', "RESTARTING job."]
     seen = reply("QUEUED", "Job aborted.", log, exitCode="3", queue="N/A")

@@ -18,7 +18,7 @@ _MISSED_ABORT = r"^Could not abort action on BSS(?!.*no batch system ID).*"
 
 def observed(properties: Mapping[str, Any]) -> Observed:
     """The server has few states, and its log tells the rest."""
-    known = {name: value for name, value in properties.items() if value not in ("", "N/A")}
+    known = {name: value for name, value in properties.items() if value not in (None, "", "N/A")}
     state = known["status"]
     # Each entry begins with a date. One of them quotes the whole batch script, with the job's name, in further lines.
     entries = [entry.partition(": ")[2].partition("\n")[0] for entry in known["log"]]
