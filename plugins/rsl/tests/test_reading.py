@@ -38,6 +38,12 @@ def test_touching_values_are_one_only_to_arc():
     assert [job('(arguments=-I"a")', kind).arguments for kind in (RSL, XRSL)] == [("-I", "a"), ("-Ia",)]
 
 
+@pytest.mark.parametrize("name", ["job.xrsl", "job.rsl"])
+def test_arcs_inputs_get_a_sandbox_whatever_the_file_is_called(tmp_path, name):
+    (tmp_path / name).write_text('&(executable="/bin/cat")(inputFiles=("notes" "data/notes"))')
+    assert anyjob.load(tmp_path / name).working_directory == "{{anyjob.sandbox}}"
+
+
 def test_a_file_as_people_save_it():
     clean = read('&(executable="/bin/x")\n(arguments="a\nb")\n(max_wall_time=5)\n')
     assert read('\ufeff\r\n& ( EXECUTABLE = "/bin/x" )\r\n\r\n(Arguments="a\r\nb")\t(maxWallTime=5)') == clean
