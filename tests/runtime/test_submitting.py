@@ -138,3 +138,12 @@ def test_a_login_that_is_rejected_for_one_job_is_made_again_by_the_next_call(pla
         job.cancel()
     plain.submit(TRUE)
     assert world.count("open") == logins + 2
+
+
+def test_jobs_that_are_sent_again_keep_their_order(world, rich, monkeypatch):
+    """A later `find` gets them in that order, and has to arrive at the same packs."""
+    answers = [anyjob.adaptor.Rejected(anyjob.TryLater("busy")), anyjob.adaptor.InDoubt("timed out")]
+    real, canned = anyjob_standin.Plain.submit, [answers]
+    monkeypatch.setattr(anyjob_standin.Plain, "submit", lambda *given: canned.pop() if canned else real(*given))
+    rich.submit_array(TRUE, [7, 3])
+    assert [request.task for request in world.requests.values()] == [7, 3]

@@ -167,6 +167,9 @@ class Dispatch:
                     changes.append((entry, _rejected(answer.error)))
         self._doubtful = [entry for entry in self._doubtful if entry.token and entry.native_id is None]
         self._unsent.extendleft(reversed(again))
+        if sought and again:  # Jobs must go out in the order in which `find` would get them after a crash.
+            unsent = set(self._unsent)
+            self._unsent = deque(entry for entry in self.group.entries.values() if entry in unsent)
         self._ledger.journal.note("unsent", withdrawn, call=call)
         for observed, taken in accepted.values():
             track = self._first_status(observed)
