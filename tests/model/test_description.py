@@ -1,4 +1,5 @@
 import dataclasses
+import enum
 import pickle
 from datetime import timedelta
 from pathlib import Path
@@ -76,3 +77,11 @@ def test_the_index_is_filled_in():
 
 def test_repr_hides_the_variables_values():
     assert "hunter2" not in repr(JobDescription("x", environment={"TOKEN": "hunter2"}))
+
+
+def test_a_kind_of_text_becomes_plain_text():
+    """Or a script would get its name, and its pack would differ once it has been read from the store."""
+    fast = enum.Enum("Mode", {"FAST": "fast"}, type=str).FAST
+    job = JobDescription(fast, arguments=[fast], environment={fast: fast})
+    texts = [job.executable, *job.arguments, *job.environment, *job.environment.values()]
+    assert [f"{text} {text!r}" for text in texts] == ["fast 'fast'"] * 4

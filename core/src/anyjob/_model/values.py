@@ -44,7 +44,7 @@ def text(value: object) -> str:
             value.encode(errors="surrogateescape")
         except UnicodeEncodeError as error:
             raise BadParameter(f"it is not valid Unicode ({error.reason}).") from None
-    return value
+    return value if type(value) is str else str.__str__(value)  # An enum's member, say, formats as its name.
 
 
 def word(value: object) -> str:
@@ -71,10 +71,9 @@ def arguments(value: object) -> tuple[str, ...]:
 
 def _texts(listed: tuple[Any, ...]) -> tuple[str, ...]:
     """Checks all at once where they are plain text already, as there may be thousands."""
-    try:
-        text("".join(listed))
-    except TypeError:
+    if set(map(type, listed)) != {str}:
         return tuple(map(text_or_number, listed))
+    text("".join(listed))
     return listed
 
 
@@ -93,7 +92,7 @@ def environment(value: object) -> FrozenDict[str, str]:
     for name in variables:
         if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
             raise BadParameter(f"{name!r} is not a variable name. Use letters, digits and underscores.")
-    return FrozenDict(zip(variables, _texts(tuple(variables.values())), strict=True))
+    return FrozenDict(zip(_texts(tuple(variables)), _texts(tuple(variables.values())), strict=True))
 
 
 def flag(value: object) -> bool:
