@@ -109,3 +109,14 @@ def test_a_sandbox_replaces_none_of_the_users_files(name, text):
     assert Path("notes").read_text() == "mine"
     assert len(list(Path("scratch").glob("anyjob-sandbox-*/notes"))) == 1
     assert "sandbox}}" not in anyjob.dumps(anyjob.load(name), "jsdl", ignore=["stage_in", "native"])
+
+
+def test_only_equal_jobs_share_a_sandbox():
+    Path("input").touch()
+    fields = {"working_directory": "{{anyjob.sandbox}}", "stage_in": ["input"], "output": "result"}
+    one, two = (anyjob.JobDescription("printenv", arguments=["N"], environment={"N": n}, **fields) for n in (1, 2))
+    with anyjob.Service("local://") as service:
+        jobs = [service.submit(one, key="one"), service.submit(two)]
+        assert anyjob.wait(jobs, 60)
+        assert [job.stdout() for job in jobs] == ["1\n", "2\n"]
+        assert service.submit(anyjob.JobDescription(**dict(reversed(one.given.items()))), key="one") == jobs[0]

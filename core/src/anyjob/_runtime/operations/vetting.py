@@ -1,8 +1,8 @@
 """What is refused before anything is submitted."""
 
+import json
 import os
 import posixpath
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -69,9 +69,12 @@ def _housed(backend: Backend, job: JobDescription) -> JobDescription:
     sources = [os.path.join(here, source) for source, _ in job.stage_in if not values.is_url(source)]
     if backend.kind.sandboxed or not sources:
         return job.replace(working_directory=None)
-    work = zlib.crc32(ascii([job, sources]).encode())  # A repr has no secrets.
+    import hashlib  # Slow to import, and seldom needed.
+
+    work = json.dumps([backend.store.salt(), job.given, sources], sort_keys=True, default=str)
+    name = f"anyjob-sandbox-{hashlib.sha256(work.encode()).hexdigest()[:16]}"
     usual = (backend.options["defaults"] or {}).get("working_directory", "")
-    return job.replace(working_directory=posixpath.join(usual, f"anyjob-sandbox-{work:08x}"))
+    return job.replace(working_directory=posixpath.join(usual, name))
 
 
 def _check_fields(backend: Backend, job: JobDescription) -> None:

@@ -80,6 +80,13 @@ class Store:
             raise unwritable(error, self.root) from error
         return path
 
+    def salt(self) -> str:
+        """For hashes that others may see, so that they tell nothing of the secrets that went in."""
+        try:
+            return create_once(os.path.join(self.root, "salt"), os.urandom(16).hex(), durable=True)
+        except OSError as error:
+            raise unwritable(error, self.root) from error
+
     def services(self) -> list[ServiceURL]:
         names = sorted(map(unquote, os.listdir(self.directory("journal"))))
         return [ServiceURL.parse(name) for name in names if "://" in name]
