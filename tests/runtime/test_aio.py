@@ -158,3 +158,32 @@ if not os.fork():
 os.wait()
 """
     assert python(program).stdout == "hi\n"
+
+
+@pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="it came with Python 3.12")
+@in_loop
+async def test_calls_are_merged_where_tasks_start_eagerly(world):
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    async with aio.Service("plain://") as service, asyncio.timeout(30):
+        await asyncio.gather(*map(service.submit, [TRUE] * 3))
+    assert (world.count("submit"), len(world.requests)) == (1, 3)
+
+
+@in_loop
+async def test_a_task_can_cancel_its_job_while_the_loop_shuts_down():
+    async def cancel_at_the_end(job):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await job.cancel()
+
+    async with aio.Service("plain://") as service, asyncio.timeout(30):
+        first, second = await service.submit_many([TRUE] * 2)
+        before = asyncio.all_tasks()
+        tasks = [asyncio.create_task(cancel_at_the_end(second)), asyncio.create_task(first.cancel())]
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        for task in [*tasks, *asyncio.all_tasks() - before]:  # As `asyncio.run` does.
+            task.cancel()
+        await asyncio.wait(tasks)
+        assert (await second).state is State.CANCELED

@@ -22,7 +22,7 @@ async def merged(engine: Engine, call: Callable[[list[Item]], Sequence[Answer | 
     """Items that come while one call is out form the next, so that none waits for company."""
     loop = asyncio.get_running_loop()
     line = loop, engine, call
-    if line not in _lines or _lines[line][1].done():
+    if line not in _lines or _lines[line][1].done() or _lines[line][1].cancelling():
         waiting: Waiting = []
         _lines[line] = waiting, loop.create_task(_serve(line, waiting))
     answer: asyncio.Future[Answer] = loop.create_future()
@@ -40,6 +40,7 @@ async def finish(engine: Engine) -> None:
 async def _serve(line: tuple[asyncio.AbstractEventLoop, Engine, Any], waiting: Waiting) -> None:
     _, engine, call = line
     try:
+        await asyncio.sleep(0)  # A task that starts eagerly would find nothing waiting yet.
         while batch := [(item, answer) for item, answer in waiting if not answer.done()]:
             waiting.clear()
             try:
@@ -50,7 +51,8 @@ async def _serve(line: tuple[asyncio.AbstractEventLoop, Engine, Any], waiting: W
                 if not answer.done():
                     answer.set_exception(result) if isinstance(result, Exception) else answer.set_result(result)
     finally:
-        del _lines[line]
+        if line in _lines and _lines[line][0] is waiting:
+            del _lines[line]
 
 
 def cancel_each(jobs: list[Job]) -> list[Error | None]:
