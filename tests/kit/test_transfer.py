@@ -149,6 +149,15 @@ def test_memory_does_not_grow_with_a_files_size(copy, monkeypatch):
     assert peak < 3 << 20
 
 
+@pytest.mark.parametrize("transport", ["no tar"], indirect=True)
+def test_a_file_of_exactly_one_piece_may_follow_an_empty_one(copy, monkeypatch):
+    monkeypatch.setattr("anyjob.kit._upload.PIECE", 8)
+    make("tree/a", b"")
+    make("tree/b", b"12345678")
+    copy(("tree", "to"))
+    assert contents("to") == contents("tree")
+
+
 @only_own_tools
 @pytest.mark.parametrize("count", [1, 3])
 def test_an_upload_that_is_cut_short_leaves_no_half_file(transport, monkeypatch, tmp_path, count):

@@ -68,11 +68,11 @@ def _make_directories(transport: Transport, directories: Sequence[Item]) -> None
 
 
 def _loads(files: Sequence[Item]) -> Iterator[list[Item]]:
-    """As many files as fit into a piece, or one that is larger."""
+    """As many files as take up less than a piece, or one that takes more."""
     load: list[Item] = []
     size = 0
     for item in files:
-        if load and (len(load) == AT_ONCE or size + item.size > PIECE):
+        if load and (len(load) == AT_ONCE or size + item.size >= PIECE):
             yield load
             load, size = [], 0
         load.append(item)
