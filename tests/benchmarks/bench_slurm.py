@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 import peers
 from contestant import SharedDisk, printed
 from races import BARE
-from trials import Site, races
+from trials import Site, race, races
+from work import Work
 
 NAME = "Slurm"
 TESTBED = ["slurm"]
@@ -101,4 +102,10 @@ class Submitit(peers.Submitit):
     borrowed = ("cancel",)
 
 
-ROWS = races(Site(lambda: "slurm://", {"PSI/J": PsiJ, "submitit": Submitit, BARE: Commands}, parked, runs=200))
+def alike(clock, site):
+    works = [parked(Work(["/bin/echo", str(number)], minutes=1)) for number in range(site.many)]
+    clock.contestant.discard(clock.step(f"submit short commands of one kind, {site.many:,}", "submit_many", works))
+
+
+SITE = Site(lambda: "slurm://", {"PSI/J": PsiJ, "submitit": Submitit, BARE: Commands}, parked, runs=200)
+ROWS = [*races(SITE), race(SITE, alike, "submit_many")]

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections import Counter
 from pathlib import Path
 
 from races import BARE, OURS, Standing
@@ -74,7 +75,8 @@ def chart(races, path):
 
     sites = {site: rows for site, rows in races.items() if "submit, 1" in rows}
     cells = {(chart_row(title), site): row for site, rows in sites.items() for title, row in rows.items()}
-    titles = list(dict.fromkeys(title for title, _ in cells))
+    titles = [title for title, count in Counter(title for title, _ in cells).items() if count > 1]
+    cells = {place: row for place, row in cells.items() if place[0] in titles}
     titles.sort(key=lambda title: title[:6] != "submit")
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "anyjob", "font.size": 9})
     figure, axes = pyplot.subplots(figsize=(2.6 + 0.72 * len(sites), 1.3 + 0.27 * len(titles)), layout="constrained")

@@ -155,13 +155,14 @@ def _attempt(trial, kind, site):
     return clock.seconds
 
 
-def races(site, but=()):
-    """A race for each trial, but those named. A contestant sits out the trials that it cannot do."""
+def race(site, trial, method):
+    """A contestant sits it out if it lacks this method."""
     kinds = {"API": Api, "asyncio": Asyncio, "command": Command, **site.rivals}
+    able = {name: kind for name, kind in kinds.items() if hasattr(kind, method) and trial.__name__ not in kind.skips}
+    return Race(trial.__name__, {name: partial(_attempt, trial, kind, site) for name, kind in able.items()})
 
-    def entrants(trial):
-        able = {name: kind for name, kind in kinds.items() if hasattr(kind, _NEEDS[trial])}
-        return {n: partial(_attempt, trial, kind, site) for n, kind in able.items() if trial.__name__ not in kind.skips}
 
-    trials = [trial for trial in _NEEDS if trial.__name__ not in but and (site.most or trial is not large)]
-    return [Race(trial.__name__, entrants(trial)) for trial in trials]
+def races(site, but=()):
+    """A race for each trial, but those named."""
+    wanted = [trial for trial in _NEEDS if trial.__name__ not in but and (site.most or trial is not large)]
+    return [race(site, trial, _NEEDS[trial]) for trial in wanted]

@@ -45,7 +45,7 @@ def load(
         data = read_document(name)
         if (format := format or format_of(name)) is None:
             raise BadParameter(f"its suffix does not say which format it is in. Name one of {', '.join(formats())}.")
-        reading = (reader := _format(format)).read(data)
+        reading = _format(format).read(data)
         _refuse(name, [remark for remark in reading.obstacles if remark.field not in overrides], ignored)
         # What is merged in may or may not make up for the item that could not be read.
         lost = [
@@ -55,7 +55,7 @@ def load(
         ]
         _tell(name, [*reading.notes, *lost], ignored)
         kept = {field: value for field, value in reading.fields.items() if field not in ignored}
-        if reader.sandboxed and kept.get("stage_in"):
+        if reading.sandboxed and kept.get("stage_in"):
             kept.setdefault("working_directory", SANDBOX)
         return JobDescription(**overlaid(kept, overrides))
     except Untranslatable:

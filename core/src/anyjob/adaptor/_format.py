@@ -26,6 +26,8 @@ class Reading(NamedTuple):
     """Without these the job would not be the same, so the file loads only once each is overridden or ignored."""
     notes: Sequence[Remark] = ()
     """These have no bearing on what the job does. The file loads, and the user is told."""
+    sandboxed: bool = False
+    """The file takes it that the job has a directory to itself, so its inputs must replace nobody's files."""
 
 
 class Draft:
@@ -58,8 +60,6 @@ class Format(ABC):
     contract: ClassVar[int]
     suffixes: ClassVar[tuple[str, ...]] = ()
     """In lower case, such as ".xml". The format's own name counts as one without being listed."""
-    sandboxed: ClassVar[bool] = False
-    """The language takes it that a job has a directory to itself, so its inputs must replace nobody's files."""
     fields: ClassVar[frozenset[str]] = frozenset()
     """The description fields that `write` can express, besides `executable`."""
 

@@ -9,7 +9,6 @@ __all__ = ["JDL"]
 
 class JDL(Format):
     contract = 1
-    sandboxed = True
     fields = writing.FIELDS
 
     def read(self, data: bytes) -> Reading:

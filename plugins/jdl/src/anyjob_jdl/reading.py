@@ -35,7 +35,7 @@ def read(data: bytes) -> Reading:
             job.fields[field] = path
     job.fields |= {"name": job.text("JobName", "name"), "queue": job.text("QueueName", "queue")}
     _resources(job)
-    return job.reading()
+    return job.reading()._replace(sandboxed=True)
 
 
 def _kind(job: Attributes) -> None:

@@ -35,11 +35,7 @@ class _Format(Format):
         dialect = max(self.dialects, key=lambda dialect: len(names.intersection(dialect.peculiar)))
         if dialect is not self.dialects[0]:
             clauses = Parser(text, touching_joins=dialect.touching_joins).job()
-        reading = Attributes(clauses).read_as(dialect)
-        # Many xRSL files end in .rsl, and they count on a directory of their own too.
-        if dialect is NORDUGRID and not self.sandboxed and "stage_in" in reading.fields:
-            return reading._replace(fields={**reading.fields, "working_directory": "{{anyjob.sandbox}}"})
-        return reading
+        return Attributes(clauses).read_as(dialect)._replace(sandboxed=dialect is NORDUGRID)
 
     def write(self, description: JobDescription) -> str:
         for field, value in description.given.items():
@@ -93,7 +89,6 @@ class RSL(_Format):
 
 class XRSL(_Format):
     dialects = NORDUGRID, GLOBUS
-    sandboxed = True
     fields = _SHARED | {"start_time", "arch"}
 
     def attributes(self, description: JobDescription, processes: int | None) -> Mapping[str, Value | None]:

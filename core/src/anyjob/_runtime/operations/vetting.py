@@ -52,9 +52,9 @@ def vetted(backend: Backend, given: Sequence[object], *, bulk: bool) -> Sequence
         stray = next(job for job in given if not isinstance(job, JobDescription))
         raise BadParameter(f"Expected a JobDescription, not {type(stray).__name__}.")
     plain = _PLAIN & backend.fields
-    adjusted = backend.site.adjusted(
-        [_housed(backend, j) if j.working_directory == SANDBOX else j for j in descriptions]
-    )
+    adjusted = [
+        _housed(backend, j) if j.working_directory == SANDBOX else j for j in backend.site.adjusted(descriptions)
+    ]
     for job in adjusted:
         if not job.given.keys() <= plain:
             _check_fields(backend, job)
@@ -67,13 +67,13 @@ def _housed(backend: Backend, job: JobDescription) -> JobDescription:
     """The same work always gets the same directory, so that a key still finds its job."""
     here = current_directory()
     sources = [os.path.join(here, source) for source, _ in job.stage_in if not values.is_url(source)]
+    usual = (backend.options["defaults"] or {}).get("working_directory", "").removesuffix(SANDBOX)
     if backend.kind.sandboxed or not sources:
-        return job.replace(working_directory=None)
+        return job.replace(working_directory=usual or None)
     import hashlib  # Slow to import, and seldom needed.
 
     work = json.dumps([backend.store.salt(), job.given, sources], sort_keys=True, default=str)
     name = f"anyjob-sandbox-{hashlib.sha256(work.encode()).hexdigest()[:16]}"
-    usual = (backend.options["defaults"] or {}).get("working_directory", "")
     return job.replace(working_directory=posixpath.join(usual, name))
 
 

@@ -63,26 +63,30 @@ class Surveyor:
                 log().info("Could not tidy up after %d jobs: %s", len(ended), error)
 
     def _changes(self, entries: Sequence[Entry], reports: Sequence[Report]) -> list[Change]:
-        table, now = self._backend.kind.states(), time.monotonic()
+        now = time.monotonic()
         changes = []
-        before = after = last_report = None
+        # An array's waiting tasks share one status and one report, so they share the result too.
+        results: dict[tuple[int, int], Track] = {}
         for entry, report in zip(entries, reports, strict=True):
-            # An array's waiting tasks share one status and one report, so they share the result too.
-            if after is None or entry.track is not before or report is not last_report:
-                before, last_report = entry.track, report
-                after = advance(before, report, table, now, self._backend.pace.absence)
-                if after == before:
-                    after = before
-                elif isinstance(report, Observed) and not table.match(report.state, report.fields, before.canceled):
-                    self._warn_once(f"{after.info.state_detail} is not in the adaptor's table, so it changes no state.")
-                elif after.info.blocked:
-                    self._warn_once(f"A job cannot go on until an administrator acts: {after.info.message}")
+            pair = id(entry.track), id(report)
+            after = results.get(pair) or results.setdefault(pair, self._advanced(entry.track, report, now))
             if isinstance(report, Observed) and report.handle not in (None, entry.handle):
                 entry.handle = report.handle or ""
                 self._ledger.journal.note("moved", [entry], handle=entry.handle, time=time.time())
             if after is not entry.track:
                 changes.append((entry, self.stager.intercept(entry, after) if after.info.state.final else after))
         return changes
+
+    def _advanced(self, before: Track, report: Report, now: float) -> Track:
+        table = self._backend.kind.states()
+        after = advance(before, report, table, now, self._backend.pace.absence)
+        if after == before:
+            return before
+        if isinstance(report, Observed) and not table.match(report.state, report.fields, before.canceled):
+            self._warn_once(f"{after.info.state_detail} is not in the adaptor's table, so it changes no state.")
+        elif after.info.blocked:
+            self._warn_once(f"A job cannot go on until an administrator acts: {after.info.message}")
+        return after
 
     def _without_doomed(self, changes: list[Change]) -> list[Change]:
         """Remove the jobs that can never finish. Those that stay keep their status until the next try."""
