@@ -16,7 +16,7 @@ from anyjob.adaptor import Result
 
 Transfers = Sequence[tuple[str, str]]
 """Sources and their destinations."""
-PIECE = 1 << 23
+PIECE = 1 << 22
 AT_ONCE = 500
 """So many paths fit into one command."""
 PATIENCE = 600
