@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 PROXY_CERT_INFO = x509.ObjectIdentifier("1.3.6.1.5.5.7.1.14")
 INHERIT_ALL = bytes.fromhex("300c300a06082b06010505071501")
+SIGNS_OTHERS = x509.KeyUsage(*[False] * 5, key_cert_sign=True, crl_sign=True, encipher_only=False, decipher_only=False)
 YEAR = 365 * 24
 
 
@@ -56,7 +57,13 @@ def issue(issuer, subject, private_key, hours, *extensions):
     )
     for extension in extensions:
         builder = builder.add_extension(extension, critical=not isinstance(extension, x509.SubjectAlternativeName))
-    return builder.sign(issuer.key if issuer else private_key, hashes.SHA256())
+    # Python's default context insists on these from 3.13 on.
+    signer = issuer.key if issuer else private_key
+    builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(private_key.public_key()), critical=False)
+    builder = builder.add_extension(
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
+    )
+    return builder.sign(signer, hashes.SHA256())
 
 
 def named(common_name, parent=None):
@@ -69,7 +76,7 @@ class PKI:
 
     def __init__(self, directory, name="authority"):
         self.directory, self.name = directory, name
-        certificate = issue(None, named(name), key(name), YEAR, x509.BasicConstraints(True, None))
+        certificate = issue(None, named(name), key(name), YEAR, x509.BasicConstraints(True, None), SIGNS_OTHERS)
         self.authority = Holder(key(name), [certificate])
         self.ca_directory = directory / "certificates"
         self.ca_directory.mkdir(parents=True, exist_ok=True)

@@ -206,24 +206,16 @@ def test_a_large_array_takes_few_commands(pbs, wrap):
     assert ({job.state for job in jobs}, calls.count("qdel 1"), len(calls) < 20) == ({State.CANCELED}, 1, True)
 
 
-def test_many_different_jobs_share_an_array_and_a_few_keep_their_own_controls(pbs, wrap):
-    wrap(qsub='echo >>calls; exec "$real" "$@"')
-    many = pbs.submit_many([shell(f"echo {n}", queue="stopped") for n in range(1000)])
-    assert Path("calls").read_text() == "\n"
-    anyjob.cancel(many[1:-1])
-    assert anyjob.wait(many[1:-1], 60)
-    many.alter(queue="workq")
-    assert [ended(job).stdout() for job in (many[0], many[-1])] == ["0\n", "999\n"]
-
+def test_different_jobs_keep_their_own_controls(pbs):
     first, second = pbs.submit_many([shell(f"echo {n}", hold=True) for n in range(2)])
     second.release()
     assert (ended(second).state, first.refresh().phase) == (State.DONE, Phase.HELD)
 
 
-def test_many_jobs_that_were_submitted_one_by_one_are_no_array(pbs):
+def test_jobs_that_were_submitted_one_by_one_are_no_array(pbs):
     async def submit():
         async with anyjob.aio.Service("pbs://", cancel_on_exit=True) as service:
-            jobs = await asyncio.gather(*(service.submit(TRUE.replace(hold=True)) for _ in range(110)))
+            jobs = await asyncio.gather(*(service.submit(TRUE.replace(hold=True)) for _ in range(10)))
             return [job.native_id for job in jobs]
 
     assert not [native_id for native_id in asyncio.run(submit()) if "[" in native_id]

@@ -12,7 +12,6 @@ from anyjob_pbs.directives import Options
 from anyjob_pbs.listing import observed
 
 _NO_HISTORY = "not configured to maintain job history"
-_FEW = 100
 _WHOLE = "PBS holds, releases and alters only all the waiting tasks of an array together. Act on the whole array."
 
 
@@ -51,10 +50,8 @@ class OpenPBS(Dialect):
         return f"{handle}+{slot}.pbs"
 
     def may_pack(self, pack: Pack) -> bool:
-        """A task cannot be held, altered or followed alone. So different jobs become tasks only if they are many."""
-        submission = pack.requests[0].submission
-        many = len(pack.requests) > _FEW and not submission.merged
-        return (submission.uniform or many) and pack.description.rerunnable is not False
+        """A task cannot be held, altered or followed alone, so different jobs stay jobs."""
+        return pack.requests[0].submission.uniform and pack.description.rerunnable is not False
 
     def keeps_limit(self, job: JobDescription) -> bool:
         return self._throttles and job.rerunnable is not False
