@@ -26,6 +26,7 @@ nav:
       - docs/matrix.md
       - docs/store.md
       - docs/speed.md
+      - docs/timings.md
       - CHANGELOG.md
   - Extending it:
       - docs/tutorial.md

@@ -109,3 +109,5 @@ def alike(clock, site):
 
 SITE = Site(lambda: "slurm://", {"PSI/J": PsiJ, "submitit": Submitit, BARE: Commands}, parked, runs=200)
 ROWS = [*races(SITE), race(SITE, alike, "submit_many")]
+# A loop of submits is what people write first, and its aim is narrow: 1.2 times the bare time.
+ROWS = [row._replace(least_rounds=3) if row.title == "loop" else row for row in ROWS]

@@ -20,6 +20,7 @@ class Race(NamedTuple):
     """By name. Each returns its seconds, or a dictionary of them by title if it times several steps."""
     rounds: int = 15
     """At most. A slow race gets fewer."""
+    least_rounds: int = 1
 
 
 class Load(NamedTuple):

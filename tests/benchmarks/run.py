@@ -42,8 +42,8 @@ def race(module, row, flags):
     """Each contestant goes on until it has had its rounds or used up its time."""
     spent = {name: 0.0 for name in row.contestants if not flags.only or name in flags.only}
     samples = {}
-    for _ in range(row.rounds):
-        for name in [name for name in spent if spent[name] < flags.seconds]:
+    for number in range(row.rounds):
+        for name in [name for name in spent if spent[name] < flags.seconds or number < row.least_rounds]:
             start, steps = time.monotonic(), measure(module, row, name)
             spent[name] += time.monotonic() - start
             for title, seconds in steps.items() if isinstance(steps, dict) else [(row.title, steps)]:

@@ -165,4 +165,4 @@ def race(site, trial, method):
 def races(site, but=()):
     """A race for each trial, but those named."""
     wanted = [trial for trial in _NEEDS if trial.__name__ not in but and (site.most or trial is not large)]
-    return [race(site, trial, _NEEDS[trial]) for trial in wanted]
+    return [race(site, trial, _NEEDS[trial])._replace(least_rounds=4 if trial is notice else 1) for trial in wanted]

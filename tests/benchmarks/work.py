@@ -45,5 +45,5 @@ def mixed(count):
 
 
 def printing(sizes):
-    """Jobs that each write so many bytes of text."""
-    return [Work(["/bin/sh", "-c", f"yes line of job {n} | head -c {size}"]) for n, size in enumerate(sizes)]
+    """Jobs that each write so many bytes of text. It has no line break, which submitit would strip."""
+    return [Work(["/bin/sh", "-c", f"seq -s, {n} 99999999 | head -c {size}"]) for n, size in enumerate(sizes)]

@@ -53,7 +53,8 @@ class Engine:
         self._login_at = 0.0
         self._allowed: deque[Group] = deque()
         self._wake = threading.Event()
-        self._attended = threading.Event()
+        self.attended = threading.Event()
+        """Someone has begun to wait since the last submit."""
         self._thread: threading.Thread | None = None
 
     @contextmanager
@@ -87,7 +88,7 @@ class Engine:
 
         The tracking thread does the logging in, which may take longer than the caller wants to wait.
         """
-        self._attended.set()
+        self.attended.set()
         patience = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         if self._thread is None and self.lock.acquire(timeout=patience):
             try:
@@ -156,7 +157,7 @@ class Engine:
             self.closed = True
             thread, self._thread = self._thread, None
             self._wake.set()
-            self._attended.set()
+            self.attended.set()
             self.sender.warn_of_unsent()
             self._save()
             self._disconnect()
@@ -204,8 +205,8 @@ class Engine:
                     return
             wake.wait(pause)
             # Each of a loop of submits wakes us. It should seldom have to hand over the lock, unless someone waits.
-            self._attended.wait(max(self.poller.last_sent + _AFTER_SUBMIT - time.monotonic(), 0.002))
-            self._attended.clear()
+            self.attended.wait(max(self.poller.last_sent + _AFTER_SUBMIT - time.monotonic(), 0))
+            time.sleep(0.001)  # The lock is not fair, and a user's call may be waiting for it.
 
     def _step(self) -> float:
         if time.monotonic() - self._folded_at > 10:

@@ -133,6 +133,7 @@ def _require_same(earlier: Group, group: Group) -> None:
 
 def _send(engine: Engine, group: Group) -> None:
     """Raises only if that loses nothing: once some jobs are out, the rest are the sender's to retry."""
+    engine.attended.clear()
     with engine.lock:
         pending = engine.sender.begin(group)
     try:
