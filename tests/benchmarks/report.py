@@ -83,16 +83,20 @@ def chart(races, path):
     grid = [[math.nan] * len(sites) for _ in titles]
     for (title, site), row in cells.items():
         if row.is_contested("API"):
-            ratio = min(seconds for name, seconds in row.seconds.items() if name not in OURS) / row.seconds["API"]
+            ratio = row.speedup("API") or 1 / row.cost("API")
             x, y = list(sites).index(site), titles.index(title)
             grid[y][x] = math.log10(ratio)
-            axes.text(x, y, rounded(ratio) + "†" * row.misses_aim("API"), ha="center", va="center")
+            axes.text(
+                x, y, rounded(ratio) + "ᵖ" * bool(row.best_peer) + "†" * row.misses_aim("API"), ha="center", va="center"
+            )
     axes.imshow(grid, cmap="RdBu", vmin=-4, vmax=4, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(sites)), [site.replace(" ", "\n", 1) for site in sites])
     axes.set_yticks(range(len(titles)), titles)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
-    figure.suptitle("The quickest rival's time, over the API's. Above 1, anyjob is faster; † misses the aim.")
+    figure.suptitle(
+        "How many times as fast the API is as the best peer (ᵖ), or else as the bare commands\n† misses the aim"
+    )
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
