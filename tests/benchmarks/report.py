@@ -67,7 +67,8 @@ def page(races, loads):
 def chart_row(title):
     """Slow sites get fewer jobs than others, and are shown in the same row."""
     feature, _, size = title.rpartition(", ")
-    return f"{feature}, many" if size.replace(",", "").isdigit() and size not in ("1", "100,000") else title
+    count = size.replace(",", "")
+    return f"{feature}, many" if count.isdigit() and 1 < int(count) <= 1000 else title
 
 
 def chart(races, path):
