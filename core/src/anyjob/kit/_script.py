@@ -67,8 +67,8 @@ def _words(texts: Iterable[str]) -> str:
 
 def _assignments(description: JobDescription, *, special: bool) -> str:
     variables = description.environment
-    odd = _SPECIAL_LINES("\n".join(variables))
-    names = odd if special else [name for name in variables if name not in odd]
+    odd = set(_SPECIAL_LINES("\n".join(variables)))
+    names = [name for name in variables if (name in odd) is special]
     return _words([f"{name}={variables[name]}" for name in names]) if names else ""
 
 

@@ -72,7 +72,7 @@ def _housed(backend: Backend, job: JobDescription) -> JobDescription:
         return job.replace(working_directory=usual or None)
     import hashlib  # Slow to import, and seldom needed.
 
-    work = json.dumps([backend.store.salt(), job.given, sources], sort_keys=True, default=str)
+    work = json.dumps([backend.store.salt, job.given, sources], sort_keys=True, default=str)
     name = f"anyjob-sandbox-{hashlib.sha256(work.encode()).hexdigest()[:16]}"
     return job.replace(working_directory=posixpath.join(usual, name))
 

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from functools import cached_property
 from urllib.parse import quote, unquote
 
 from anyjob._model.address import ServiceURL
@@ -80,6 +81,7 @@ class Store:
             raise unwritable(error, self.root) from error
         return path
 
+    @cached_property
     def salt(self) -> str:
         """For hashes that others may see, so that they tell nothing of the secrets that went in."""
         try:
